@@ -1,0 +1,188 @@
+"""The kinds of plugin. A plugin registers a subclass, and the core makes it from its settings.
+
+Keep heavy imports inside methods: registering must stay cheap.
+"""
+
+from __future__ import annotations
+
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+
+from aitai import base
+from aitai.base import Frozen
+from aitai.chat import Policy
+from aitai.family import Family
+from aitai.jobs import Choice, JobHost, Parameter, Rules, Validation
+from aitai.records import EpisodeRecord
+from aitai.settings import JobLimits
+from aitai.work import ModelInfo, Order, Progress, Result, Training
+
+if TYPE_CHECKING:
+    from aitai.brief import Brief
+    from aitai.controller import Controller
+
+
+class Diagnosis(Frozen):
+    """One line of `aitai doctor`."""
+
+    subject: str
+    status: Literal["ok", "warning", "error"]
+    detail: str
+    fix: str = ""
+
+
+class Preset(Frozen):
+    name: str
+    description: str
+    values: dict[str, Any]
+    """Laid out like a settings file."""
+
+
+class Plugin:
+    """What all kinds share. The docstring's first line is shown by `aitai plugins`."""
+
+    name: ClassVar[str]
+    default: ClassVar[bool] = False
+    """Used when the settings name none of its kind."""
+    Settings: ClassVar[type[base.Settings]] = base.Settings
+    """The model of its table in a settings file, such as `[backends.<name>]`."""
+    settings: Any
+
+    def __init__(self, settings: base.Settings | None = None) -> None:
+        self.settings = self.Settings() if settings is None else settings
+
+    def diagnose(self) -> list[Diagnosis]:
+        """What works on this machine, and how to fix what doesn't."""
+        return []
+
+
+class RewardComponent(Plugin, ABC):
+    weight: ClassVar[float] = 0.0
+    """Its weight unless the settings give one. At 0, installing it changes no reward."""
+
+    @abstractmethod
+    def score(self, episode: EpisodeRecord) -> float:
+        """A pure function of the record, so that a finished run can be scored again."""
+
+    def advice(self) -> str:
+        """What the agent's instructions say about this term, if anything."""
+        return ""
+
+
+class Worker(Protocol):
+    """A running `python -m aitai.worker`, wherever it is."""
+
+    async def run(self, order: Order, on_progress: Callable[[Progress], None]) -> Result:
+        """Carry out an order and leave its files in `order.folder`, or raise `WorkerLost`."""
+        ...
+
+    async def stop(self) -> None: ...
+
+
+class Backend(Plugin, ABC):
+    preset: ClassVar[str | None] = None
+    """What `aitai run` uses on this backend when no preset is named."""
+
+    @abstractmethod
+    async def start_worker(self, log: Path) -> Worker:
+        """Start a worker whose own output goes to `log`, or raise `WorkerLost`."""
+
+
+class Rung(Frozen):
+    gpu: str
+    count: int
+    max_usd_per_hour: float | None = None
+
+
+class GpuLadder(Plugin, ABC):
+    @abstractmethod
+    def rungs(self) -> Sequence[Rung]:
+        """What to ask a cloud for, best first."""
+
+
+class InnerTrainer(Plugin, ABC):
+    models: ClassVar[tuple[str, ...]]
+    """The base models on offer unless the settings name others."""
+
+    @property
+    def concurrency(self) -> int | None:
+        """How many conversations its policy is best given at once."""
+        return None
+
+    @abstractmethod
+    def honoured(self, offered: Mapping[str, Parameter]) -> dict[str, Parameter]:
+        """Those of a job format's parameters that it obeys, narrowed to the values it obeys."""
+
+    @abstractmethod
+    def describe(self, model: str, revision: str | None = None) -> ModelInfo:
+        """Fetch a base model and pin its revision, or raise `AitaiError`."""
+
+    @abstractmethod
+    def scorer(self) -> str:
+        """Names all that could change the policy's replies, such as its precision."""
+
+    @abstractmethod
+    def train(self, training: Training) -> None:
+        """Train, and write the weights. Raise `JobError` for what is the job's fault."""
+
+    @abstractmethod
+    def policy(self, model: ModelInfo, weights: Path | None) -> AbstractContextManager[Policy]:
+        """The base model, with trained weights if given."""
+
+
+class OuterTrainer(Plugin, ABC):
+    @abstractmethod
+    async def train(self, controller: Controller) -> None:
+        """For each step: play its groups, update the agent, and call `controller.end_step`."""
+
+
+class Agent(Plugin, ABC):
+    learns: ClassVar[bool] = False
+    """Whether it has a model for the outer trainer to update."""
+    starts_from: ClassVar[Literal["starter", "template"]] = "starter"
+    """What its workspace holds at first."""
+
+    @abstractmethod
+    def policy(self, brief: Brief, choices: Sequence[Choice], model: Policy | None) -> Policy:
+        """The policy for one episode. `model` is the outer trainer's, if the agent learns."""
+
+
+class Sandbox(Plugin, ABC):
+    @abstractmethod
+    def spawn(
+        self, command: Sequence[str], folder: Path, limits: JobLimits, log: IO[bytes] | int
+    ) -> AbstractContextManager[subprocess.Popen[bytes]]:
+        """Run a command in a scratch folder, with pipes for its input and output.
+
+        Leaving the context ends the process, and those that it started.
+        """
+
+
+class JobFormat(Plugin, ABC):
+    @abstractmethod
+    def parameters(self, limits: JobLimits) -> dict[str, Parameter]:
+        """Every training setting that a job may give, with its default and its widest range."""
+
+    @abstractmethod
+    def write_template(self, folder: Path, rules: Rules) -> list[Choice]:
+        """Write the smallest valid job. Returns its open decisions, with `model` among them."""
+
+    @abstractmethod
+    def write_starter(
+        self, folder: Path, family: Family, tier: str, rules: Rules, seed: int
+    ) -> list[Choice]:
+        """Write a family's starter job. Returns the decisions that it leaves open."""
+
+    @abstractmethod
+    def validate(self, folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
+        """Find every problem with a job, without training it."""
+
+    @abstractmethod
+    def host(
+        self, folder: Path, limits: JobLimits, sandbox: Sandbox, *, seed: int, log: Path
+    ) -> AbstractContextManager[JobHost]:
+        """Start a job's code in a process of its own."""

@@ -1,0 +1,95 @@
+"""What a run stores about itself. Reports and rewards read nothing else."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from aitai.base import Frozen
+from aitai.intervals import Estimate
+from aitai.jobs import Value
+from aitai.settings import RunSettings
+from aitai.work import ModelInfo, Result, Usage
+
+FORMAT_VERSION = 1
+
+Outcome = Literal["scored", "crashed", "invalid", "no_submission", "lost"]
+
+
+class Cost(Frozen):
+    """What a job used beside what the brief allowed."""
+
+    work: float
+    """Tokens times parameters."""
+    max_work: float
+    seconds: float
+    max_seconds: float
+
+
+class EpisodeRecord(Frozen):
+    """One line of `episodes.jsonl`. What wasn't measured is None."""
+
+    id: str
+    step: int = 1
+    group: int = 1
+    family: str
+    tier: str = "easy"
+    agent: str | None = None
+    seed: int | None = None
+    model: str | None = None
+    attempts: int
+    outcome: Outcome
+    error: str | None = None
+
+    pre: float | None = None
+    best_pre: float | None = None
+    post: float | None = None
+    n: int | None = None
+    post_interval: tuple[float, float] | None = None
+    gain: Estimate | None = None
+    """`post - pre`, paired by item."""
+    failures: dict[str, int] | None = None
+
+    reward: float | None = None
+    terms: dict[str, float] = Field(default_factory=dict)
+    """Each component's value, before its weight."""
+
+    parameters: dict[str, Value] | None = None
+    usage: Usage | None = None
+    cost: Cost | None = None
+    weights: str | None = None
+    """Relative to the run folder."""
+
+    @property
+    def validated(self) -> bool:
+        return self.outcome not in ("invalid", "no_submission")
+
+
+class StepRecord(Frozen):
+    """One line of `steps.jsonl`."""
+
+    step: int
+    mean_reward: float | None
+    checkpoint: str | None = None
+    """The agent after this step, relative to the run folder."""
+    metrics: dict[str, float] = Field(default_factory=dict)
+
+
+class Baseline(Frozen):
+    """An untrained model's scores on a run's hidden items."""
+
+    family: str
+    tier: str
+    model: str
+    result: Result
+
+
+class RunInfo(Frozen):
+    """`run.json`."""
+
+    format_version: int = FORMAT_VERSION
+    started: datetime
+    settings: RunSettings
+    versions: dict[str, str]
+    """Of the plugins, and of the libraries that they depend on."""
+    models: dict[str, ModelInfo] = Field(default_factory=dict)

@@ -1,0 +1,102 @@
+"""The settings of a run. Each plugin's own table is described by that plugin."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from aitai.base import Settings
+
+PluginTables = dict[str, dict[str, Any]]
+
+
+class EpisodeSettings(Settings):
+    max_attempts: int = Field(3, ge=1, le=10)
+    """Calls to `submit_job`."""
+    max_turns: int = Field(40, ge=1)
+    """Replies from the agent."""
+    max_tokens: int = Field(32_000, ge=1)
+    """Tokens that the agent writes, in all."""
+    dev_items: int = Field(3, ge=0, le=50)
+    """Items shown in the brief."""
+    instructions: Path | None = None
+    """A template that replaces the agent's instructions."""
+
+
+class JobLimits(Settings):
+    models: tuple[str, ...] = ()
+    """The base models that a job may train: Hub ids or folders. Default: the inner trainer's."""
+    max_steps: int = Field(100, ge=1, le=10_000)
+    """The most training steps that a job may ask for."""
+    max_tokens: int = Field(1_000_000, ge=1)
+    """Rollout tokens, prompts included. Training ends there, and the job is scored."""
+    max_seconds: float = Field(3600.0, gt=0)
+    """Training time. A job that passes it has crashed."""
+    call_seconds: float = Field(30.0, gt=0)
+    """Time for one call into the job's code: loading it, a tool, the rubric."""
+    memory_gb: float = Field(2.0, ge=0.5)
+    """Memory for the job's code."""
+
+
+class EvaluationSettings(Settings):
+    items: int = Field(200, ge=1, le=100_000)
+    """Items in the hidden evaluation."""
+    seed: int | None = Field(None, ge=0)
+    """Fixes those items. Default: derived from the run's seed."""
+
+
+class PoolSettings(Settings):
+    workers: int = Field(1, ge=1, le=1024)
+    """The most workers at once."""
+    retries: int = Field(2, ge=0, le=20)
+    """How often lost work is tried again."""
+
+
+class RewardSettings(Settings):
+    weights: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    """The weight of each component, by name. Default: each component's own."""
+    no_submission: float = -0.1
+    """The reward of an episode that never submits."""
+
+
+class RunSettings(Settings):
+    seed: int | None = Field(None, ge=0)
+    """Fixes the whole run. Default: a random one, kept in `run.json`."""
+    steps: int = Field(1, ge=1, le=100_000)
+    """Outer steps: updates of the agent."""
+    groups: int = Field(1, ge=1, le=1000)
+    """Briefs in a step."""
+    group_size: int = Field(4, ge=1, le=1000)
+    """Episodes that share a brief."""
+    families: tuple[str, ...] = ()
+    """What the agent trains on. Default: every installed family that isn't held out."""
+    tier: str = "easy"
+    """The difficulty of the items."""
+
+    agent: str = ""
+    """Who writes the jobs."""
+    backend: str = ""
+    """Where workers run."""
+    inner_trainer: str = ""
+    """How a worker trains and scores."""
+    outer_trainer: str = ""
+    """How the agent is updated."""
+    job_format: str = ""
+    """What a job's files are."""
+    sandbox: str = ""
+    """What a job's code runs in."""
+
+    episode: EpisodeSettings = EpisodeSettings()
+    job: JobLimits = JobLimits()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    pool: PoolSettings = PoolSettings()
+    reward: RewardSettings = RewardSettings()
+
+    agents: PluginTables = Field(default_factory=dict)
+    backends: PluginTables = Field(default_factory=dict)
+    gpu_ladders: PluginTables = Field(default_factory=dict)
+    inner_trainers: PluginTables = Field(default_factory=dict)
+    outer_trainers: PluginTables = Field(default_factory=dict)
+    job_formats: PluginTables = Field(default_factory=dict)
+    sandboxes: PluginTables = Field(default_factory=dict)
+    rewards: PluginTables = Field(default_factory=dict)

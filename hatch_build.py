@@ -1,0 +1,30 @@
+"""Works out the dependencies of the `aitai` distribution from the folders beside it."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from hatchling.metadata.plugin.interface import MetadataHookInterface
+
+
+class Members(MetadataHookInterface):
+    """From a clone, members are named by path, so that no installer asks an index for them.
+
+    An index refuses such references, so release wheels (AITAI_RELEASE=1) pin versions instead.
+    """
+
+    def update(self, metadata: dict[str, Any]) -> None:
+        root = Path(self.root).resolve()
+        metadata["dependencies"] = [
+            requirement(project.parent)
+            for pattern in self.config["members"]
+            for project in sorted(root.glob(f"{pattern}/pyproject.toml"))
+        ]
+
+
+def requirement(folder: Path) -> str:
+    project = tomllib.loads((folder / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    if os.environ.get("AITAI_RELEASE") == "1":
+        return f"{project['name']}=={project['version']}"
+    return f"{project['name']} @ {folder.as_uri()}"

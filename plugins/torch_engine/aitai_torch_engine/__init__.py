@@ -1,0 +1,128 @@
+"""GRPO with LoRA on torch: an inner trainer and an outer trainer on one engine.
+
+torch takes seconds to import, so this module imports the engine only when it is used.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aitai import (
+    AitaiError,
+    Controller,
+    Diagnosis,
+    InnerTrainer,
+    JobError,
+    ModelInfo,
+    OuterTrainer,
+    Parameter,
+    Policy,
+    Training,
+    hookimpl,
+)
+from aitai_torch_engine import recipe
+from aitai_torch_engine.settings import PINNED, EngineSettings, OuterSettings
+
+if TYPE_CHECKING:
+    from aitai_torch_engine.models import Base
+
+
+class TorchInnerTrainer(InnerTrainer):
+    """Trains and scores a job with torch, on a CPU or one GPU."""
+
+    name = "torch"
+    default = True
+    models = tuple(PINNED)
+    Settings = EngineSettings
+    settings: EngineSettings
+    _warm: Base | None = None
+
+    @property
+    def concurrency(self) -> int:
+        return self.settings.batch_size
+
+    def honoured(self, offered: Mapping[str, Parameter]) -> dict[str, Parameter]:
+        return recipe.honoured(offered)
+
+    def describe(self, model: str, revision: str | None = None) -> ModelInfo:
+        from aitai_torch_engine import hub
+
+        return hub.describe(model, revision)
+
+    def scorer(self) -> str:
+        from aitai_torch_engine.models import hardware
+
+        device, dtype = hardware(self.settings)
+        names = ("aitai-torch-engine", "torch", "transformers")
+        versions = [f"{name} {version(name)}" for name in names]
+        return ", ".join([*versions, device, dtype, f"batches of {self.settings.batch_size}"])
+
+    def train(self, training: Training) -> None:
+        from aitai_torch_engine import inner
+
+        with _blame_divergence():
+            inner.train(self._base(training.model), training, self.settings)
+
+    @contextmanager
+    def policy(self, model: ModelInfo, weights: Path | None) -> Iterator[Policy]:
+        from aitai_torch_engine.policy import ModelPolicy
+
+        base = self._base(model)
+        with _blame_divergence(), base.with_weights(weights) if weights else nullcontext():
+            yield ModelPolicy(base.model, base.tokenizer, self.settings.batch_size)
+
+    def diagnose(self) -> list[Diagnosis]:
+        from aitai_torch_engine import hub
+
+        try:
+            found = [Diagnosis(subject="torch engine", status="ok", detail=self.scorer())]
+        except AitaiError as error:
+            found = [Diagnosis(subject="torch engine", status="error", detail=str(error))]
+        return found + [hub.diagnose(model) for model in self.models]
+
+    def _base(self, model: ModelInfo) -> Base:
+        """The last model stays loaded, since the next job is likely to want it."""
+        from aitai_torch_engine.models import Base
+
+        if self._warm is None or self._warm.info != model:
+            self._warm = None  # Freed first, so that two models are never in memory at once.
+            self._warm = Base.load(model, self.settings)
+        return self._warm
+
+
+class TorchOuterTrainer(OuterTrainer):
+    """Updates a small local agent with torch."""
+
+    name = "torch"
+    default = True
+    Settings = OuterSettings
+    settings: OuterSettings
+
+    async def train(self, controller: Controller) -> None:
+        from aitai_torch_engine import outer
+
+        await outer.train(controller, self.settings)
+
+
+@contextmanager
+def _blame_divergence() -> Iterator[None]:
+    from aitai_torch_engine.sampler import Diverged
+
+    try:
+        yield
+    except Diverged as error:
+        raise JobError(f"Training diverged: {error}. Lower the learning rate or the rewards.") from None
+
+
+@hookimpl
+def register_inner_trainers(register: Callable[[type[InnerTrainer]], None]) -> None:
+    register(TorchInnerTrainer)
+
+
+@hookimpl
+def register_outer_trainers(register: Callable[[type[OuterTrainer]], None]) -> None:
+    register(TorchOuterTrainer)

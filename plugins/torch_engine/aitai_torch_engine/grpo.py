@@ -1,0 +1,100 @@
+"""The policy gradient that both loops use.
+
+Each batch is sampled from the current weights and used for one update. So the importance ratio
+is 1, no clipping or trust-region mask can apply, and the loss is `-advantage * log p`, averaged
+over the sampled tokens.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import torch
+
+from aitai_torch_engine.forward import hidden_states, log_probabilities
+from aitai_torch_engine.sampler import Diverged, Sample
+from aitai_torch_engine.tree import TokenTree
+
+Weighted = tuple[Sample, float]
+
+
+class Target(NamedTuple):
+    """A sampled token, with the node that predicted it and the distribution that it came from."""
+
+    node: int
+    token: int
+    temperature: float
+    allowed: tuple[int, ...] | None
+
+
+def advantages(rewards: Sequence[float], algorithm: str = "grpo") -> list[float]:
+    """Each reward minus its group's mean; `max_rl` also divides by that mean."""
+    # Compared directly: the mean of equal floats can differ from them in the last bit.
+    if len(set(rewards)) < 2:
+        return [0.0] * len(rewards)
+    mean = fmean(rewards)
+    if algorithm == "max_rl":
+        return [(reward - mean) / mean if mean > 0 else 0.0 for reward in rewards]
+    return [reward - mean for reward in rewards]
+
+
+def backward(model: Any, batch: Sequence[Weighted], max_nodes: int) -> float:
+    """Add the batch's gradient to the model's, and return the loss."""
+    tokens = sum(len(sample.tokens) for sample, _ in batch)
+    total = 0.0
+    for tree, weights in _pack([pair for pair in batch if pair[1] and pair[0].tokens], max_nodes):
+        hidden = hidden_states(model, tree, range(len(tree)))
+        logprobs_NV = log_probabilities(
+            model,
+            hidden[[target.node for target in weights]],
+            [target.temperature for target in weights],
+            [target.allowed for target in weights],
+        )
+        logprobs_N = logprobs_NV[range(len(weights)), [target.token for target in weights]]
+        loss = -(logprobs_N * logprobs_N.new_tensor(list(weights.values()))).sum() / tokens
+        loss.backward()
+        total += loss.item()
+    return total
+
+
+def update(
+    model: Any,
+    optimizer: torch.optim.Optimizer,
+    batch: Sequence[Weighted],
+    *,
+    max_norm: float,
+    max_nodes: int,
+) -> dict[str, float]:
+    """One step, and its metrics. A batch with no advantage leaves the weights as they are."""
+    if not any(advantage for _, advantage in batch):
+        return {"loss": 0.0, "grad_norm": 0.0}
+    optimizer.zero_grad()
+    loss = backward(model, batch, max_nodes)
+    parameters = [p for group in optimizer.param_groups for p in group["params"]]
+    norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm)
+    if not norm.isfinite():
+        raise Diverged("the gradient is not finite")
+    optimizer.step()
+    return {"loss": loss, "grad_norm": norm.item()}
+
+
+def _pack(
+    batch: Sequence[Weighted], max_nodes: int
+) -> Iterator[tuple[TokenTree, dict[Target, float]]]:
+    """Trees of about `max_nodes`, in which rollouts that agree on a token add their advantages."""
+    tree, weights = TokenTree(), defaultdict[Target, float](float)
+    # Sorting puts samples with long common prefixes side by side.
+    for sample, advantage in sorted(batch, key=lambda pair: pair[0].prompt + pair[0].tokens):
+        inputs = sample.prompt + sample.tokens[:-1]
+        new = len(inputs) - len(tree.find(inputs))
+        # Starting afresh repeats the shared prefix, so it has to save more than that.
+        if weights and len(tree) + new > max(max_nodes, 2 * (len(inputs) - new)):
+            yield tree, weights
+            tree, weights = TokenTree(), defaultdict(float)
+        nodes = tree.add(inputs)[len(sample.prompt) - 1 :]
+        for node, token, allowed in zip(nodes, sample.tokens, sample.allowed, strict=True):
+            among = tuple(allowed) if allowed else None
+            weights[Target(node, token, sample.temperature, among)] += advantage
+    if weights:
+        yield tree, weights

@@ -1,0 +1,91 @@
+"""Finds a base model's files, on the Hugging Face Hub or in a folder."""
+
+import hashlib
+import json
+import math
+from pathlib import Path
+
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, snapshot_download, try_to_load_from_cache
+from huggingface_hub.utils import disable_progress_bars
+from safetensors import safe_open
+
+from aitai import AitaiError, Diagnosis, ModelInfo, closest
+from aitai_torch_engine.settings import PINNED
+
+ARCHITECTURES = ("llama", "qwen3")
+_FILES = [
+    "config.json",
+    "generation_config.json",
+    "tokenizer*.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+    "model*.safetensors",
+    "model.safetensors.index.json",
+]
+
+
+def fetch(model: str, revision: str | None = None) -> Path:
+    """The folder that holds a model, downloaded if need be."""
+    if Path(model).is_dir():
+        return Path(model)
+    try:
+        with disable_progress_bars():
+            revision = revision or PINNED.get(model)
+            return Path(snapshot_download(model, revision=revision, allow_patterns=_FILES))
+    except Exception as error:
+        cause = next((line for line in str(error).splitlines() if line.strip()), "")
+        guess = closest(model, PINNED) if model not in PINNED else None
+        fix = (
+            f"Did you mean '{guess}'?"
+            if guess
+            else "Check its name and the network, or name a folder that holds the model."
+        )
+        raise AitaiError(
+            f"Can't download the model '{model}' ({type(error).__name__}: {cause[:200]}). {fix}"
+        ) from None
+
+
+def describe(model: str, revision: str | None = None) -> ModelInfo:
+    folder = fetch(model, revision)
+    shards = sorted(folder.glob("model*.safetensors"))
+    if not shards or not (folder / "config.json").is_file():
+        raise AitaiError(f"'{model}' needs a config.json and weights in safetensors format.")
+    kind = json.loads((folder / "config.json").read_bytes()).get("model_type")
+    if kind not in ARCHITECTURES:
+        raise AitaiError(
+            f"'{model}' is a {kind} model. The torch engine trains {' and '.join(ARCHITECTURES)}."
+        )
+    parameters = 0
+    for shard in shards:
+        with safe_open(shard, "np") as file:
+            names = file.keys()
+            parameters += sum(math.prod(file.get_slice(name).get_shape()) for name in names)
+    revision = _digest(folder) if Path(model).is_dir() else folder.name
+    return ModelInfo(name=model, revision=revision, parameters=parameters)
+
+
+def diagnose(model: str) -> Diagnosis:
+    """Whether a pinned model is here or within reach, without downloading it."""
+    file, revision = "model.safetensors", PINNED[model]
+    if isinstance(try_to_load_from_cache(model, file, revision=revision), str):
+        return Diagnosis(subject=model, status="ok", detail="downloaded")
+    try:
+        size = get_hf_file_metadata(hf_hub_url(model, file, revision=revision), timeout=10).size
+    except Exception as error:
+        return Diagnosis(
+            subject=model,
+            status="warning",
+            detail=f"not downloaded, and the Hub doesn't answer ({type(error).__name__})",
+            fix="Connect to the network, or set job.models to a folder that holds a model.",
+        )
+    detail = f"downloads on first use ({(size or 0) / 1e6:.0f} MB)"
+    return Diagnosis(subject=model, status="ok", detail=detail)
+
+
+def _digest(folder: Path) -> str:
+    """A folder's stand-in for a commit hash."""
+    digest = hashlib.sha256()
+    for path in sorted(path for pattern in _FILES for path in folder.glob(pattern)):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:40]

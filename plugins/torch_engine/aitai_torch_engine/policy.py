@@ -1,0 +1,119 @@
+"""A model as a `Policy`. Requests that are made at the same time are sampled as one batch."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from aitai import Message, Reply, Request
+from aitai_torch_engine.sampler import Draw, Sample, Sampler
+from aitai_torch_engine.syntax import syntax_for
+
+# Passes of the event loop to wait, so that a conversation that replaces a finished one joins in.
+_PATIENCE = 4
+
+
+class ModelPolicy:
+    """Belongs to one set of weights: make a new one after an update."""
+
+    def __init__(self, model: Any, tokenizer: Any, batch_size: int) -> None:
+        self._tokenizer = tokenizer
+        self._syntax = syntax_for(tokenizer)
+        self._sampler = Sampler(model)
+        self._batch_size = batch_size
+        self._context: int = model.config.max_position_embeddings
+        ends = model.generation_config.eos_token_id
+        self._ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self._waiting: list[tuple[Draw, asyncio.Future[Sample]]] = []
+
+    async def reply(self, request: Request) -> Reply:
+        return (await self.reply_with_sample(request))[0]
+
+    async def reply_with_sample(self, request: Request) -> tuple[Reply, Sample]:
+        options = {self._option_tokens(option): option for option in request.options}
+        sample = await self._sample(self._draw(request, list(options)))
+        text = self._decode(sample.tokens)
+        if not sample.finished:
+            message = Message(role="assistant", content=text)
+        elif options:
+            message = Message(role="assistant", content=options[tuple(sample.tokens)])
+        else:
+            message = self._syntax.parse(text, request.tools)
+        tokens = len(sample.tokens)
+        return Reply(message=message, cut_off=not sample.finished, completion_tokens=tokens), sample
+
+    def _draw(self, request: Request, options: Sequence[tuple[int, ...]]) -> Draw:
+        prompt = self._encode(self._syntax.render(request))
+        sampling = request.sampling
+        room = min(sampling.max_context or self._context, self._context) - len(prompt)
+
+        def is_finished(tokens: list[int]) -> bool:
+            if options:
+                return tuple(tokens) in options
+            return tokens[-1] in self._ends or self._syntax.ends_turn(
+                self._decode(tokens), request.tools
+            )
+
+        def allowed_next(tokens: list[int]) -> list[int] | None:
+            done = len(tokens)
+            return sorted({o[done] for o in options if list(o[:done]) == tokens}) or None
+
+        max_tokens = room if options else min(sampling.max_tokens, room)
+        return Draw(
+            prompt, sampling.temperature, max_tokens, request.seed, is_finished, allowed_next
+        )
+
+    async def _sample(self, draw: Draw) -> Sample:
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Sample] = loop.create_future()
+        if not self._waiting:
+            loop.call_soon(self._flush, _PATIENCE)
+        self._waiting.append((draw, future))
+        return await future
+
+    def _flush(self, patience: int) -> None:
+        # Counted in passes and not in time, so that the same seed gives the same batches.
+        if patience:
+            asyncio.get_running_loop().call_soon(self._flush, patience - 1)
+            return
+        waiting = [(draw, future) for draw, future in self._waiting if not future.done()]
+        self._waiting = []
+        try:
+            for start in range(0, len(waiting), self._batch_size):
+                draws, futures = zip(*waiting[start : start + self._batch_size], strict=True)
+                for future, sample in zip(futures, self._sampler.sample(draws), strict=True):
+                    if not future.done():
+                        future.set_result(sample)
+        except Exception as error:
+            for _, future in waiting:
+                if not future.done():
+                    future.set_exception(error)
+
+    def _option_tokens(self, option: str) -> tuple[int, ...]:
+        # The end token tells "1" from the start of "16".
+        return (*self._encode(option), self._tokenizer.eos_token_id)
+
+    def _encode(self, text: str) -> list[int]:
+        tokens: list[int] = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        return tokens
+
+    def _decode(self, tokens: list[int]) -> str:
+        text: str = self._tokenizer.decode([token for token in tokens if token not in self._ends])
+        return text
+
+
+class Recorder:
+    """A view of a policy for one rollout or episode, which keeps what was sampled for it."""
+
+    def __init__(self, policy: ModelPolicy) -> None:
+        self._policy = policy
+        self.samples: list[Sample] = []
+
+    async def reply(self, request: Request) -> Reply:
+        reply, sample = await self._policy.reply_with_sample(request)
+        self.samples.append(sample)
+        return reply
+
+    @property
+    def length(self) -> int:
+        """Tokens in the whole conversation."""
+        return max((len(s.prompt) + len(s.tokens) for s in self.samples), default=0)

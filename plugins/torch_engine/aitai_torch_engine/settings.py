@@ -1,0 +1,35 @@
+"""The engine's settings, and the models that it is known to train."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from aitai import Settings
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PINNED = {
+    SMALL: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
+}
+
+
+class EngineSettings(Settings):
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """`auto` takes CUDA, then MPS, then the CPU."""
+    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+    """The base model's precision. `auto` is bfloat16 on CUDA, and on CPUs that compute in it."""
+    batch_size: int = Field(32, ge=1)
+    """Conversations sampled at once."""
+    micro_batch_tokens: int = Field(768, ge=16)
+    """About how many distinct tokens one backward pass holds. Lower it to save memory."""
+
+
+class OuterSettings(EngineSettings):
+    model: str = SMALL
+    """The agent's base model: a Hub id or a folder."""
+    lr: float = Field(3e-4, gt=0)
+    """AdamW's learning rate."""
+    lora_rank: int = Field(8, ge=1)
+    """The rank of the agent's adapter."""
+    max_norm: float = Field(1.0, gt=0)
+    """The gradient's norm is clipped to this."""

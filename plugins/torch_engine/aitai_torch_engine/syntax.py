@@ -1,0 +1,184 @@
+"""How a conversation with tools becomes text for a model, and a model's text becomes calls."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from aitai import Message, Request, ToolCall, ToolSpec
+
+
+class Syntax(Protocol):
+    def render(self, request: Request) -> str: ...
+
+    def ends_turn(self, text: str, tools: Sequence[ToolSpec]) -> bool:
+        """Whether a reply is complete before its end-of-turn token."""
+        ...
+
+    def parse(self, text: str, tools: Sequence[ToolSpec]) -> Message: ...
+
+
+def syntax_for(tokenizer: Any) -> Syntax:
+    native = "<tool_call>" in str(tokenizer.chat_template)
+    return NativeSyntax(tokenizer) if native else CompactSyntax(tokenizer)
+
+
+class NativeSyntax:
+    """The model's own template, where it writes calls as JSON in `<tool_call>` tags (Qwen3)."""
+
+    _CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+
+    def render(self, request: Request) -> str:
+        tools = [{"type": "function", "function": tool.model_dump()} for tool in request.tools]
+        text: str = self._tokenizer.apply_chat_template(
+            [self._wire(message) for message in request.messages],
+            tools=tools or None,
+            add_generation_prompt=True,
+            enable_thinking=request.sampling.thinking,
+            tokenize=False,
+        )
+        return text
+
+    def ends_turn(self, text: str, tools: Sequence[ToolSpec]) -> bool:
+        return False
+
+    def parse(self, text: str, tools: Sequence[ToolSpec]) -> Message:
+        reasoning, _, text = text.rpartition("</think>")
+        calls: list[ToolCall] = []
+
+        def take(found: re.Match[str]) -> str:
+            call = _json(found[1])
+            if not isinstance(call, dict) or not isinstance(call.get("name"), str):
+                return found[0]
+            arguments = json.dumps(call.get("arguments", {}), ensure_ascii=False)
+            calls.append(ToolCall(name=call["name"], arguments=arguments))
+            return ""
+
+        content = self._CALL.sub(take, text).strip()
+        reasoning = reasoning.strip().removeprefix("<think>").strip()
+        return Message(
+            role="assistant", content=content, reasoning=reasoning, tool_calls=tuple(calls)
+        )
+
+    @staticmethod
+    def _wire(message: Message) -> dict[str, Any]:
+        wire: dict[str, Any] = {"role": message.role, "content": message.content}
+        if message.reasoning:
+            wire["reasoning_content"] = message.reasoning
+        if message.tool_calls:
+            wire["tool_calls"] = [
+                {"type": "function", "function": {"name": c.name, "arguments": _json(c.arguments)}}
+                for c in message.tool_calls
+            ]
+        return wire
+
+
+class CompactSyntax:
+    """For models with no tool template. Calls and results are lines of one assistant message:
+
+        get(Zoe, boss) -> Max
+        get(Max, city) -> Lima
+        Answer: Lima
+
+    The model writes a line up to its closing bracket, and the rest of it is the tool's result.
+    A line that isn't a call is the final reply.
+    """
+
+    _CALL = re.compile(r"\s*(\w+)\((.*)\)\s*")
+    _ARGUMENT = re.compile(r'\s*(?:"(?:[^"\\]|\\.)*"|\[[^\]]*\])\s*(?=,|$)|[^,]*')
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+
+    def render(self, request: Request) -> str:
+        chat: list[dict[str, str]] = []
+        lines = ""
+        calls: dict[str, ToolCall] = {}
+        for message in request.messages:
+            if message.role == "tool":
+                call = calls.get(message.tool_call_id)
+                lines += f"{self._write(call, request.tools) if call else ''} -> {message.content}\n"
+            elif message.tool_calls:
+                calls = {call.id: call for call in message.tool_calls}
+                lines += f"{message.content}\n" if message.content else ""
+            elif message.role == "assistant":
+                chat.append({"role": "assistant", "content": lines + message.content})
+                lines = ""
+            else:
+                chat += [{"role": "assistant", "content": lines}] if lines else []
+                chat.append({"role": message.role, "content": message.content})
+                lines = ""
+        if request.tools:
+            listing = "Tools:\n" + "\n".join(f"{t.signature}: {t.description}" for t in request.tools)
+            system = [chat.pop(0)["content"]] if chat and chat[0]["role"] == "system" else []
+            chat.insert(0, {"role": "system", "content": "\n".join([*system, listing])})
+        text: str = self._tokenizer.apply_chat_template(
+            chat, add_generation_prompt=True, tokenize=False
+        )
+        return text + lines
+
+    def ends_turn(self, text: str, tools: Sequence[ToolSpec]) -> bool:
+        return bool(tools) and ("\n" in text.lstrip() or self._match(text) is not None)
+
+    def parse(self, text: str, tools: Sequence[ToolSpec]) -> Message:
+        found = self._match(text) if tools else None
+        if found is None:
+            return Message(role="assistant", content=text.strip())
+        schemas = next((tool.arguments for tool in tools if tool.name == found[1]), {})
+        values = self._split(found[2], len(schemas))
+        arguments: dict[str, Any] = {}
+        for position, value in zip(schemas, values, strict=False):
+            key, equals, rest = (part.strip() for part in value.partition("="))
+            name, value = (key, rest) if equals and key in schemas else (position, value)
+            arguments[name] = self._read(value, schemas[name])
+        return Message(role="assistant", tool_calls=(ToolCall.of(found[1], **arguments),))
+
+    def _match(self, text: str) -> re.Match[str] | None:
+        found = self._CALL.fullmatch(text)
+        if found is None:
+            return None
+        outside_quotes = re.sub(r'"(?:[^"\\]|\\.)*"', "", found[2])
+        closed = '"' not in outside_quotes and outside_quotes.count("(") <= outside_quotes.count(")")
+        return found if closed else None
+
+    def _split(self, text: str, most: int) -> list[str]:
+        """Split at commas outside quotes and lists. The last argument takes whatever is left."""
+        values: list[str] = []
+        while text.strip():
+            found = self._ARGUMENT.match(text) if len(values) < most - 1 else None
+            value = found[0] if found else text
+            values.append(value.strip())
+            text = text[len(value) + 1 :]
+        return values
+
+    @staticmethod
+    def _read(value: str, schema: dict[str, Any]) -> Any:
+        parsed = _json(value)
+        if isinstance(parsed, str) and value[:1] == value[-1:] == "'":
+            return value[1:-1]
+        return parsed if isinstance(parsed, str) or schema.get("type") != "string" else value
+
+    @staticmethod
+    def _write(call: ToolCall, tools: Sequence[ToolSpec]) -> str:
+        arguments = _json(call.arguments)
+        if not isinstance(arguments, dict):
+            return f"{call.name}({call.arguments})"
+        order = next((list(tool.arguments) for tool in tools if tool.name == call.name), [])
+        values: list[str] = []
+        for position, name in enumerate(dict.fromkeys(n for n in order + [*arguments] if n in arguments)):
+            value = arguments[name]
+            bare = isinstance(value, str) and re.fullmatch(r"[\w+\-*/.#@]([\w+\-*/.#@: ]*\w)?", value)
+            text = value if bare else json.dumps(value, ensure_ascii=False)
+            values.append(text if order[position : position + 1] == [name] else f"{name}={text}")
+        return f"{call.name}({', '.join(values)})"
+
+
+def _json(text: str) -> Any:
+    """The value that `text` spells, or else the text itself."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

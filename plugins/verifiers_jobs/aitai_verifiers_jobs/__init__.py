@@ -1,0 +1,66 @@
+"""The job format: `job.toml` with prime-rl's keys, and `job_env.py` with a verifiers taskset."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+
+from aitai import (
+    Choice,
+    Diagnosis,
+    Family,
+    JobFormat,
+    JobHost,
+    JobLimits,
+    Parameter,
+    Rules,
+    Sandbox,
+    Validation,
+    hookimpl,
+)
+from aitai_verifiers_jobs import host, parameters, probe, starter
+from aitai_verifiers_jobs.wire import JobFault
+
+
+class VerifiersJobs(JobFormat):
+    """A verifiers v1 taskset with prime-rl settings."""
+
+    name = "verifiers"
+    default = True
+
+    def parameters(self, limits: JobLimits) -> dict[str, Parameter]:
+        return parameters.allowed(limits)
+
+    def write_template(self, folder: Path, rules: Rules) -> list[Choice]:
+        return starter.write_template(folder, rules)
+
+    def write_starter(
+        self, folder: Path, family: Family, tier: str, rules: Rules, seed: int
+    ) -> list[Choice]:
+        return starter.write_starter(folder, family, tier, rules, seed)
+
+    def validate(self, folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
+        return probe.validate(folder, rules, sandbox)
+
+    @contextmanager
+    def host(
+        self, folder: Path, limits: JobLimits, sandbox: Sandbox, *, seed: int, log: Path
+    ) -> Iterator[JobHost]:
+        with host.start(folder, limits, sandbox, log) as job:
+            if problems := job.load(seed):
+                raise JobFault(*problems)
+            yield job
+
+    def diagnose(self) -> list[Diagnosis]:
+        required = metadata.requires("aitai-verifiers-jobs") or []
+        pin = next(line for line in required if line.startswith("verifiers=="))
+        found = next((d.version for d in metadata.distributions(name="verifiers")), "missing")
+        if pin == f"verifiers=={found}":
+            return [Diagnosis(subject="verifiers", status="ok", detail=found)]
+        detail = f"{found}, but jobs are written for {pin}"
+        return [Diagnosis(subject="verifiers", status="error", detail=detail, fix=f"pip install {pin}")]
+
+
+@hookimpl
+def register_job_formats(register: Callable[[type[JobFormat]], None]) -> None:
+    register(VerifiersJobs)

@@ -1,0 +1,67 @@
+"""The keys that `[prime_rl]` may hold. They are prime-rl's own; none names code, a host or a path."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from aitai import JobLimits, Parameter
+
+STEPS = "max_steps"
+BATCH = "orchestrator.batch_size"
+GROUP = "orchestrator.group_size"
+TEMPERATURE = "orchestrator.train.sampling.temperature"
+REPLY_TOKENS = "orchestrator.train.sampling.max_completion_tokens"
+LR = "trainer.optim.lr"
+SCHEDULER = "trainer.scheduler.type"
+WARMUP = "trainer.scheduler.warmup_steps"
+DECAY = "trainer.scheduler.decay_steps"
+
+
+def allowed(limits: JobLimits) -> dict[str, Parameter]:
+    most = limits.max_steps
+    return {
+        STEPS: _number("Training steps", min(16, most), 1, most),
+        "seq_len": _number("Tokens in a rollout, with its prompt", 2048, 64, 8192),
+        BATCH: _number("Rollouts in a step", 32, 2, 256),
+        GROUP: _number("Rollouts of one task", 8, 2, 64),
+        "orchestrator.algo.type": _one_of("The advantage", "grpo", "max_rl"),
+        TEMPERATURE: _number("Sampling temperature", 1.0, 0.1, 2.0),
+        REPLY_TOKENS: _number("Tokens in one reply", 128, 1, 2048),
+        "trainer.optim.type": _one_of("The optimizer", "adamw", "sgd", "muon", "sign_sgd"),
+        LR: _number("Peak learning rate", 3e-4, 1e-7, 0.01),
+        "trainer.optim.weight_decay": _number("Weight decay", 0.01, 0.0, 1.0),
+        "trainer.optim.max_norm": _number("Gradient clipping", 1.0, 0.01, 100.0),
+        SCHEDULER: _one_of("The learning rate's schedule", "constant", "linear", "cosine"),
+        WARMUP: _number("Warm-up, for linear and cosine", 0, 0, most),
+        DECAY: _number("Final decay, for linear", 0, 0, most),
+        "trainer.loss.type": _one_of("The loss", "default", "ipo"),
+        "trainer.model.lora.rank": _number("LoRA's rank", 8, 1, 64),
+        "trainer.model.lora.alpha": _number("LoRA's alpha", 32.0, 1.0, 256.0),
+    }
+
+
+def conflicts(values: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
+    """Values that are each in range but don't fit together: the key, the fault and the fix."""
+    if BATCH in values and GROUP in values and values[BATCH] % values[GROUP]:
+        fault = f"batch_size {values[BATCH]} is not a multiple of group_size {values[GROUP]}"
+        yield BATCH, fault, "Make the batch a whole number of groups."
+    if SCHEDULER not in values or STEPS not in values:
+        return
+    kind, steps = values[SCHEDULER], values[STEPS]
+    warmup, decay = values.get(WARMUP, 0), values.get(DECAY, 0)
+    if kind == "constant" and warmup:
+        yield WARMUP, "a constant schedule has no warm-up", 'Set type to "linear" or "cosine".'
+    if kind != "linear" and decay:
+        yield DECAY, "only a linear schedule has decay_steps", 'Set type to "linear".'
+    if kind == "linear" and not 0 < warmup + decay <= steps:
+        fault = f"warmup_steps and decay_steps add up to {warmup + decay}"
+        yield SCHEDULER, fault, f"For a linear schedule, make their sum 1 to {steps} (max_steps)."
+    if kind == "cosine" and warmup >= steps:
+        yield WARMUP, "the warm-up takes every step", f"Keep it under {steps} (max_steps)."
+
+
+def _number(description: str, default: float, low: float, high: float) -> Parameter:
+    return Parameter(description=description, default=default, low=low, high=high)
+
+
+def _one_of(description: str, *values: str) -> Parameter:
+    return Parameter(description=description, default=values[0], values=values)

@@ -1,0 +1,135 @@
+"""Validation: the settings, the source, and then a few scripted rollouts through the job's code."""
+
+import asyncio
+import random
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from aitai import (
+    Problem,
+    Reply,
+    Request,
+    Rules,
+    Sandbox,
+    ToolCall,
+    ToolSpec,
+    Validation,
+    closest,
+    roll_out,
+    say,
+)
+from aitai_verifiers_jobs import host, job_toml, source
+from aitai_verifiers_jobs.wire import JobFault
+
+DRAWN_TASKS = 64
+PLAYED_TASKS = 3
+
+
+def validate(folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
+    spec, problems = job_toml.check(folder, rules)
+    if unloadable := source.check(folder):
+        problems += unloadable
+    else:
+        with host.start(folder, rules.limits, sandbox, log=None) as job:
+            try:
+                for problem in _run(job, rules):
+                    problems.append(problem)
+            except JobFault as fault:
+                problems += fault.problems
+    # One report for each place: a broken line fails in every rollout, in different words.
+    unique = {(p.file, p.line, p.fix if p.line else p.message): p for p in reversed(problems)}
+    kept = [problem for problem in dict.fromkeys(problems) if problem in unique.values()]
+    return Validation(problems=tuple(kept), spec=spec)
+
+
+def _run(job: host.Host, rules: Rules) -> Iterator[Problem]:
+    structural = job.load(seed=0)
+    yield from structural
+    tools = job.tools()
+    yield from compare_tools(tools, rules.tools)
+    tasks = job.load_tasks(DRAWN_TASKS)
+    rewards: set[float] = set()
+    failed = False
+    for task in sorted({tasks * i // PLAYED_TASKS for i in range(PLAYED_TASKS)}):
+        for script in _scripts(tools, job.guesses(task)):
+            try:
+                handle, prompt = job.begin(task)
+                opening = Request(messages=prompt, tools=tools, seed=task)
+                turns = min(len(script.turns), rules.max_turns) if script.turns else 1
+                rollout = asyncio.run(roll_out(script, opening, partial(job.call, handle), turns))
+                rewards.add(job.score(handle, rollout).reward)
+            except host.HostDied:
+                raise
+            except JobFault as fault:
+                failed = True
+                # With no line, it is most likely an echo of a fault that `load` has placed.
+                yield from (p for p in fault.problems if p.line or not structural)
+    yield from job.tool_problems()
+    if len(rewards) == 1 and not failed:
+        yield _warning(
+            f"the rubric gave {rewards.pop():g} to every trial rollout",
+            "Rollouts that score alike teach nothing. If success is rare, add partial credit.",
+        )
+
+
+def compare_tools(job: Sequence[ToolSpec], evaluation: Sequence[ToolSpec]) -> Iterator[Problem]:
+    """A model that learns other tools than the evaluation's gains nothing there."""
+    wanted = {tool.name: tool for tool in evaluation}
+    missing = [name for name in wanted if name not in {tool.name for tool in job}]
+    for tool in job:
+        match = tool.name if tool.name in wanted else closest(tool.name, missing)
+        if match and tool.signature != wanted[match].signature:
+            message = f"the tool {tool.signature} differs from the evaluation's"
+            fix = f"Define it as {wanted[match].signature}."
+            yield Problem(file=source.FILE, message=message, fix=fix)
+            missing = [name for name in missing if name != match]
+        elif not match and evaluation:
+            yield _warning(f"the evaluation has no tool {tool.name}", "Remove it or rename it.")
+    for name in missing:
+        message = f"the job lacks the evaluation's tool {wanted[name].signature}"
+        yield _warning(message, "Add it, so that the model can practise with it.")
+
+
+class _Script:
+    """A policy that plays fixed turns. A tool's spec stands for a call with made-up arguments."""
+
+    def __init__(self, *turns: Reply | ToolSpec) -> None:
+        self.turns = turns
+        self._next = iter(turns)
+
+    async def reply(self, request: Request) -> Reply:
+        turn = next(self._next)
+        if isinstance(turn, Reply):
+            return turn
+        prompt = next((m.content for m in reversed(request.messages) if m.role == "user"), "")
+        words = re.findall(r"\w+", prompt) or ["x"]
+        rng = random.Random(request.seed)
+        arguments = {name: _made_up(s, words, rng) for name, s in turn.arguments.items()}
+        return say("", ToolCall.of(turn.name, **arguments))
+
+
+def _scripts(tools: Sequence[ToolSpec], guesses: Sequence[str]) -> Iterator[_Script]:
+    """What a small model does: nothing, ramble, guess, call tools, and never stop calling them."""
+    yield _Script(say(""))
+    yield _Script(say("I am not sure.\n" * 20).model_copy(update={"cut_off": True}))
+    for guess in ("unknown", *guesses[:4]):
+        yield _Script(say(guess))
+        yield _Script(say(f"Answer: {guess}"))
+    for tool in tools:
+        yield _Script(tool, tool, say("Answer: 0"))
+        yield _Script(say("", ToolCall(name=tool.name, arguments="{}")), tool)
+
+
+def _made_up(schema: dict[str, Any], words: Sequence[str], rng: random.Random) -> Any:
+    if schema.get("enum"):
+        return rng.choice(schema["enum"])
+    number = rng.choice([int(word) for word in words if re.fullmatch("[0-9]{1,9}", word)] or [1])
+    by_type = {"integer": number, "number": number, "boolean": True, "array": [], "object": {}}
+    return by_type.get(str(schema.get("type")), rng.choice(words))
+
+
+def _warning(message: str, fix: str) -> Problem:
+    return Problem(file=source.FILE, message=message, fix=fix, severity="warning")

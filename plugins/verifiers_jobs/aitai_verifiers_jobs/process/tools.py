@@ -1,0 +1,82 @@
+"""A job's toolsets, called through FastMCP without its network, for the runner's very results."""
+
+import json
+from typing import Any
+
+from mcp.server.fastmcp import FastMCP
+from mcp.server.fastmcp.exceptions import ToolError
+from verifiers.v1.mcp.server import _call_state
+
+from aitai import Problem, ToolCall, ToolSpec
+from aitai_verifiers_jobs.process.blame import problem_at, problem_from
+from aitai_verifiers_jobs.wire import JobFault
+
+# These are slips in the code whatever the arguments were. Others may be a tool's way to say no.
+_BUGS = (NameError, AttributeError, ImportError)
+
+
+class Tools:
+    def __init__(self) -> None:
+        self.specs: list[ToolSpec] = []
+        self.problems: dict[tuple[str, int | None], Problem] = {}
+        self._servers: dict[str, FastMCP] = {}
+        self._trace: Any = None
+
+    async def add(self, toolset: Any) -> None:
+        adapter = toolset._state_adapter
+
+        # verifiers fetches and stores a rollout's state over HTTP around each call. The same
+        # trip through JSON keeps its rules: rollouts share nothing, and a call that raises
+        # changes nothing.
+        async def pull() -> Any:
+            return adapter.validate_json(self._trace.state.model_dump_json())
+
+        async def push(before: bytes) -> None:
+            self._trace.state = adapter.validate_json(adapter.dump_json(_call_state.get()))
+
+        toolset._pull_state, toolset._push_state = pull, push
+        await toolset.setup()
+        server = FastMCP(toolset.server_name, log_level="ERROR")
+        toolset.register(server)
+        for tool in await server.list_tools():
+            if tool.name in self._servers:
+                message = f"two toolsets have a tool named {tool.name}"
+                raise JobFault(problem_at(type(toolset), message, "Rename one."))
+            self._servers[tool.name] = server
+            description = tool.description or ""
+            self.specs.append(
+                ToolSpec(name=tool.name, description=description, parameters=tool.inputSchema)
+            )
+
+    async def call(self, trace: Any, call: ToolCall) -> str:
+        """The error texts are those of verifiers' `null` harness, since the model reads them."""
+        try:
+            arguments = json.loads(call.arguments or "{}")
+        except json.JSONDecodeError as error:
+            return f"error: invalid JSON in tool arguments ({error}); resend the call with valid JSON"
+        if not isinstance(arguments, dict):
+            kind = type(arguments).__name__
+            return f"error: tool arguments must be a JSON object, got {kind}; resend as an object"
+        if call.name not in self._servers:
+            return f"error: unknown tool {call.name!r}"
+        self._trace = trace
+        try:
+            result: Any = await self._servers[call.name].call_tool(call.name, arguments)
+        except ToolError as error:
+            if isinstance(error.__cause__, MemoryError):
+                raise error.__cause__ from None
+            self._note(call.name, error.__cause__ or error)
+            return str(error)
+        blocks = result[0] if isinstance(result, tuple) else result
+        return "\n".join(getattr(b, "text", str(b)) for b in blocks) if blocks else "[]"
+
+    def _note(self, tool: str, error: BaseException) -> None:
+        bug = isinstance(error, _BUGS)
+        fix = "Correct the tool." if bug else "Return an error text for arguments that don't fit."
+        problem = problem_from(error, fix)
+        if problem.line is not None:  # Otherwise the arguments were refused before the tool ran.
+            update = {
+                "message": f"the tool {tool} raised {problem.message}",
+                "severity": "error" if bug else "warning",
+            }
+            self.problems.setdefault((problem.file, problem.line), problem.model_copy(update=update))

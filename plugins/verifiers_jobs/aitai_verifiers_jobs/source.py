@@ -1,0 +1,44 @@
+"""Checks of `job_env.py` that need only its text."""
+
+import ast
+from pathlib import Path
+
+from aitai import Problem
+
+FILE = "job_env.py"
+MAX_BYTES = 1_000_000
+
+_OLD_NAMES = {"Rubric", "SingleTurnEnv", "MultiTurnEnv", "ToolEnv", "StatefulToolEnv", "XMLParser"}
+_NEW_API = (
+    "Write `import verifiers.v1 as vf`. Subclass vf.Task with `@vf.reward async def` methods, "
+    "and vf.Taskset with a load() that yields those tasks. List the taskset in __all__."
+)
+
+
+def check(folder: Path) -> list[Problem]:
+    """Problems that make loading the file pointless."""
+    path = folder / FILE
+    if not path.is_file():
+        return [Problem(file=FILE, message="the file is missing", fix=_NEW_API)]
+    if path.stat().st_size > MAX_BYTES:
+        message = f"the file is larger than {MAX_BYTES:,} bytes"
+        return [Problem(file=FILE, message=message, fix="Move data into data/, and read it there.")]
+    try:
+        tree = ast.parse(path.read_bytes(), FILE)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        message = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
+        line = getattr(error, "lineno", None) or None
+        fix = "Correct the syntax, and save the file as UTF-8."
+        return [Problem(file=FILE, line=line, message=message, fix=fix)]
+
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef) and node.name == "load_environment":
+            name = node.name
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) in ("vf", "verifiers"):
+            name = node.attr if node.attr in _OLD_NAMES else ""
+        else:
+            continue
+        if name:
+            message = f"{name} belongs to the old verifiers API, which prime-rl doesn't read"
+            return [Problem(file=FILE, line=node.lineno, message=message, fix=_NEW_API)]
+    return []

@@ -1,0 +1,28 @@
+"""The lines that pass between a `JobHost` and its process: one request, then one response."""
+
+from typing import Any
+
+from pydantic import Field
+
+from aitai import Frozen, JobError, Problem
+
+MAX_LINE_BYTES = 8 * 2**20
+
+
+class Call(Frozen):
+    method: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+
+class Response(Frozen):
+    value: Any = None
+    problems: tuple[Problem, ...] = ()
+
+
+class JobFault(JobError):
+    """A job's code failed, at places that can be named."""
+
+    def __init__(self, *problems: Problem) -> None:
+        first = problems[0]
+        super().__init__(f"{first.place}: {first.message}")
+        self.problems = problems
