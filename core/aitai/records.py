@@ -6,10 +6,11 @@ from typing import Literal
 from pydantic import Field
 
 from aitai.base import Frozen
+from aitai.evaluation import Scores
 from aitai.intervals import Estimate
 from aitai.jobs import Value
 from aitai.settings import RunSettings
-from aitai.work import ModelInfo, Result, Usage
+from aitai.work import ModelInfo, Usage
 
 FORMAT_VERSION = 1
 
@@ -80,8 +81,10 @@ class Baseline(Frozen):
 
     family: str
     tier: str
-    model: str
-    result: Result
+    model: ModelInfo
+    scorer: str
+    key: str
+    scores: Scores
 
 
 class RunInfo(Frozen):
@@ -93,3 +96,7 @@ class RunInfo(Frozen):
     versions: dict[str, str]
     """Of the plugins, and of the libraries that they depend on."""
     models: dict[str, ModelInfo] = Field(default_factory=dict)
+    trained_on_held_out: tuple[str, ...] = ()
+    """Held-out families that the agent was told to train on. They show no transfer."""
+    error: str | None = None
+    """Why the run stopped early."""

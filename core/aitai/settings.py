@@ -3,11 +3,17 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from aitai.base import Settings
 
 PluginTables = dict[str, dict[str, Any]]
+# A list of names, or one string of them with commas, which is easier to type after --set.
+Names = Annotated[
+    tuple[Annotated[str, Field(min_length=1)], ...],
+    BeforeValidator(lambda v: [n.strip() for n in v.split(",")] if isinstance(v, str) else v),
+    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
+]
 
 
 class EpisodeSettings(Settings):
@@ -24,7 +30,7 @@ class EpisodeSettings(Settings):
 
 
 class JobLimits(Settings):
-    models: tuple[str, ...] = ()
+    models: Names = ()
     """The base models that a job may train: Hub ids or folders. Default: the inner trainer's."""
     max_steps: int = Field(100, ge=1, le=10_000)
     """The most training steps that a job may ask for."""
@@ -68,7 +74,7 @@ class RunSettings(Settings):
     """Briefs in a step."""
     group_size: int = Field(4, ge=1, le=1000)
     """Episodes that share a brief."""
-    families: tuple[str, ...] = ()
+    families: Names = ()
     """What the agent trains on. Default: every installed family that isn't held out."""
     tier: str = "easy"
     """The difficulty of the items."""

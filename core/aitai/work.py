@@ -76,6 +76,8 @@ class Usage(Frozen):
 class Result(Frozen):
     status: Literal["scored", "crashed", "lost"]
     error: str | None = None
+    retry: bool = False
+    """Whether trying lost work again could help."""
     model: ModelInfo | None = None
     scorer: str | None = None
     key: str | None = None

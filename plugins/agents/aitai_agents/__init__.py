@@ -1,0 +1,13 @@
+"""The guided agent and its three controls."""
+
+from collections.abc import Callable
+
+from aitai import Agent, hookimpl
+from aitai_agents.controls import Noop, Random, Starter
+from aitai_agents.guided import Guided
+
+
+@hookimpl
+def register_agents(register: Callable[[type[Agent]], None]) -> None:
+    for agent in (Guided, Noop, Starter, Random):
+        register(agent)

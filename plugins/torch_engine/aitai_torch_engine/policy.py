@@ -1,6 +1,7 @@
 """A model as a `Policy`. Requests that are made at the same time are sampled as one batch."""
 
 import asyncio
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from aitai import Message, Reply, Request
 from aitai_torch_engine.sampler import Draw, Sample, Sampler
 from aitai_torch_engine.syntax import syntax_for
 
-# Passes of the event loop to wait, so that a conversation that replaces a finished one joins in.
+# Passes of the event loop to wait, so that a conversation's next turn finds its cache intact.
 _PATIENCE = 4
 
 
@@ -23,7 +24,8 @@ class ModelPolicy:
         self._context: int = model.config.max_position_embeddings
         ends = model.generation_config.eos_token_id
         self._ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        self._waiting: list[tuple[Draw, asyncio.Future[Sample]]] = []
+        self._waiting: deque[tuple[Draw, asyncio.Future[Sample]]] = deque()
+        self._pump: asyncio.Task[None] | None = None
 
     async def reply(self, request: Request) -> Reply:
         return (await self.reply_with_sample(request))[0]
@@ -63,30 +65,33 @@ class ModelPolicy:
         )
 
     async def _sample(self, draw: Draw) -> Sample:
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[Sample] = loop.create_future()
-        if not self._waiting:
-            loop.call_soon(self._flush, _PATIENCE)
+        future: asyncio.Future[Sample] = asyncio.get_running_loop().create_future()
         self._waiting.append((draw, future))
+        if self._pump is None or self._pump.done():
+            self._pump = asyncio.create_task(self._run())
         return await future
 
-    def _flush(self, patience: int) -> None:
-        # Counted in passes and not in time, so that the same seed gives the same batches.
-        if patience:
-            asyncio.get_running_loop().call_soon(self._flush, patience - 1)
-            return
-        waiting = [(draw, future) for draw, future in self._waiting if not future.done()]
-        self._waiting = []
+    async def _run(self) -> None:
+        """Step the sampler for as long as anyone waits for it."""
+        active: list[tuple[Sample, asyncio.Future[Sample]]] = []
         try:
-            for start in range(0, len(waiting), self._batch_size):
-                draws, futures = zip(*waiting[start : start + self._batch_size], strict=True)
-                for future, sample in zip(futures, self._sampler.sample(draws), strict=True):
-                    if not future.done():
+            while active or self._waiting:
+                # Counted in passes and not in time, so that the same seed gives the same batches.
+                for _ in range(_PATIENCE):
+                    await asyncio.sleep(0)
+                while self._waiting and len(active) < self._batch_size:
+                    draw, future = self._waiting.popleft()
+                    active.append((self._sampler.add(draw), future))
+                self._sampler.step()
+                for sample, future in active:
+                    if sample.ended and not future.done():
                         future.set_result(sample)
+                active = [(sample, future) for sample, future in active if not sample.ended]
         except Exception as error:
-            for _, future in waiting:
+            for _, future in (*active, *self._waiting):
                 if not future.done():
                     future.set_exception(error)
+            self._waiting.clear()
 
     def _option_tokens(self, option: str) -> tuple[int, ...]:
         # The end token tells "1" from the start of "16".

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from aitai_torch_engine.forward import KeyValues, hidden_states, log_probabilities
-from aitai_torch_engine.tree import TokenTree
+from aitai_torch_engine.tree import ROOT, TokenTree
 
-_PREFILL_NODES = 512
+_CHUNK_NODES = 512
+_SLACK_NODES = 256
 
 
 class Diverged(ArithmeticError):
@@ -28,7 +29,9 @@ class Sample:
     logprobs: list[float] = field(default_factory=list)
     allowed: list[Sequence[int] | None] = field(default_factory=list)
     """For each token, those that it was drawn from, or None for the whole vocabulary."""
+    ended: bool = False
     finished: bool = False
+    """It ended by itself, and not at a cap."""
 
 
 @dataclass(frozen=True)
@@ -43,58 +46,86 @@ class Draw:
     allowed_next: Callable[[list[int]], Sequence[int] | None] = lambda tokens: None
 
 
+@dataclass
+class _Row:
+    draw: Draw
+    sample: Sample
+    dice: random.Random
+    """Its own, so that a reply doesn't depend on its place in the batch."""
+    tip: int
+    """The node of its last token."""
+
+
 class Sampler:
-    """Its cache belongs to one set of weights: make a new sampler after an update."""
+    """Replies join and leave the batch at any token, so a long one holds no other up.
+
+    Its cache belongs to one set of weights: make a new sampler after an update.
+    """
 
     def __init__(self, model: Any) -> None:
         self._model = model
         self._tree = TokenTree()
         self._cache = KeyValues()
+        self._cached = 0  # Nodes below this number are in the cache.
+        self._prune_at = _SLACK_NODES
+        self._rows: list[_Row] = []
+
+    def add(self, draw: Draw) -> Sample:
+        """Start a reply. Steps fill the sample in, until it has `ended`."""
+        sample = Sample(draw.prompt, draw.temperature, ended=draw.max_tokens < 1)
+        if not sample.ended:
+            tip = self._tree.add(draw.prompt)[-1]
+            self._rows.append(_Row(draw, sample, random.Random(draw.seed), tip))
+        return sample
 
     @torch.no_grad()
-    def sample(self, draws: Sequence[Draw]) -> list[Sample]:
-        samples = [Sample(draw.prompt, draw.temperature) for draw in draws]
-        rows = [row for row, draw in enumerate(draws) if draw.max_tokens > 0]
-        # A generator for each row, so that a reply doesn't depend on its place in the batch.
-        dice = [random.Random(draw.seed) for draw in draws]
-        tips = dict(zip(rows, self._prefill([draws[row].prompt for row in rows]), strict=True))
-        while tips:
-            allowed = [draws[row].allowed_next(samples[row].tokens) for row in tips]
-            temperatures = [draws[row].temperature for row in tips]
-            hidden = self._forward(list(tips.values()))
-            logprobs_NV = log_probabilities(self._model, hidden, temperatures, allowed)
-            picks = _pick(logprobs_NV, temperatures, [dice[row].random() for row in tips])
-            for row, (token, logprob), among in zip(list(tips), picks, allowed, strict=True):
-                sample = samples[row]
-                sample.tokens.append(token)
-                sample.logprobs.append(logprob)
-                sample.allowed.append(among)
-                sample.finished = draws[row].is_finished(sample.tokens)
-                if sample.finished or len(sample.tokens) >= draws[row].max_tokens:
-                    del tips[row]
-                else:
-                    tips[row] = self._tree.extend(tips[row], token)
-        return samples
+    def step(self) -> None:
+        """Draw one more token for every reply."""
+        rows = self._rows
+        if not rows:
+            return
+        if len(self._tree) > self._prune_at:
+            self._prune()
+        allowed = [row.draw.allowed_next(row.sample.tokens) for row in rows]
+        temperatures = [row.draw.temperature for row in rows]
+        logprobs_NV = log_probabilities(self._model, self._forward(), temperatures, allowed)
+        picks = _pick(logprobs_NV, temperatures, [row.dice.random() for row in rows])
+        for row, (token, logprob), among in zip(rows, picks, allowed, strict=True):
+            sample = row.sample
+            sample.tokens.append(token)
+            sample.logprobs.append(logprob)
+            sample.allowed.append(among)
+            sample.finished = row.draw.is_finished(sample.tokens)
+            sample.ended = sample.finished or len(sample.tokens) >= row.draw.max_tokens
+            if not sample.ended:
+                row.tip = self._tree.extend(row.tip, token)
+        self._rows = [row for row in rows if not row.sample.ended]
 
-    def _prefill(self, prompts: Sequence[list[int]]) -> list[int]:
-        """Cache all but each prompt's last token, dropping what no prompt uses. Returns those."""
-        old, tree = self._tree, TokenTree()
-        kept: dict[int, int] = {}
-        for prompt in prompts:
-            path = old.find(prompt[:-1])
-            kept.update(zip(tree.add(prompt[: len(path)]), path, strict=True))
-        self._cache.renumber([kept[node] for node in range(len(tree))])
-        self._tree = tree
-        for prompt in prompts:
-            tree.add(prompt[:-1])
-        for start in range(len(kept), len(tree), _PREFILL_NODES):
-            self._forward(range(start, min(start + _PREFILL_NODES, len(tree))))
-        return [tree.add(prompt)[-1] for prompt in prompts]
+    def _forward(self) -> Tensor:
+        """Cache every new node. Returns the hidden state at each row's tip."""
+        tips = {row.tip for row in self._rows}
+        nodes = sorted(tips.union(range(self._cached, len(self._tree))))
+        states: dict[int, Tensor] = {}
+        for start in range(0, len(nodes), _CHUNK_NODES):
+            chunk = nodes[start : start + _CHUNK_NODES]
+            hidden = hidden_states(self._model, self._tree, chunk, self._cache)
+            states |= {node: hidden[i] for i, node in enumerate(chunk) if node in tips}
+        self._cached = len(self._tree)
+        return torch.stack([states[row.tip] for row in self._rows])
 
-    def _forward(self, nodes: Sequence[int]) -> Tensor:
-        places = {node: place for place, node in enumerate(dict.fromkeys(nodes))}
-        hidden = hidden_states(self._model, self._tree, list(places), self._cache)
-        return hidden[[places[node] for node in nodes]]
+    def _prune(self) -> None:
+        """Forget the nodes that no reply follows from, since attention pays for every node."""
+        old, self._tree = self._tree, TokenTree()
+        live = old.visible([row.tip for row in self._rows]).any(axis=0).nonzero()[0].tolist()
+        new = {ROOT: ROOT}
+        for node in live:
+            new[node] = self._tree.extend(new[old.parents[node]], old.tokens[node])
+        for row in self._rows:
+            row.tip = new[row.tip]
+        cached = [node for node in live if node < self._cached]
+        self._cache.renumber(cached)
+        self._cached = len(cached)
+        self._prune_at = len(live) + max(_SLACK_NODES, len(live) // 4)
 
 
 def _pick(

@@ -20,7 +20,7 @@ class EngineSettings(Settings):
     """The base model's precision. `auto` is bfloat16 on CUDA, and on CPUs that compute in it."""
     batch_size: int = Field(32, ge=1)
     """Conversations sampled at once."""
-    micro_batch_tokens: int = Field(768, ge=16)
+    micro_batch_tokens: int = Field(384, ge=16)
     """About how many distinct tokens one backward pass holds. Lower it to save memory."""
 
 

@@ -84,7 +84,7 @@ FAMILY = Family(
     generate=generate,
     solve=solve,
     tiers={
-        "easy": Hops(hops=(1, 1), people=6, max_turns=5, max_tokens=48),
+        "easy": Hops(hops=(1, 1), people=6, max_turns=4, max_tokens=40),
         "standard": Hops(hops=(2, 3), people=10, max_turns=8, max_tokens=128),
         "hard": Hops(hops=(4, 6), people=12, max_turns=12, max_tokens=128),
     },

@@ -1,0 +1,3 @@
+from aitai.cli.main import main
+
+main()

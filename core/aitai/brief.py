@@ -1,0 +1,80 @@
+"""What the agent is told. It holds dev items only: nothing here can reach the hidden ones."""
+
+import json
+from importlib import resources
+from itertools import islice
+from string import Template
+
+from aitai.base import Frozen
+from aitai.chat import Message
+from aitai.errors import UsageError, suggest
+from aitai.family import Family
+from aitai.files import read_text
+from aitai.jobs import Rules
+from aitai.setup import Setup
+
+
+class Brief(Frozen):
+    family: str
+    tier: str
+    seed: int
+    """Picks its dev items and the starter job's train items."""
+    rules: Rules
+    messages: tuple[Message, ...]
+
+
+def write_brief(setup: Setup, family: Family, seed: int) -> Brief:
+    tier, rules = setup.settings.tier, setup.rules(family)
+    limits = rules.limits
+    items = islice(family.stream(tier, "dev", seed), setup.settings.episode.dev_items)
+    sections = {
+        f"Teach a model {family.name}, tier {tier}": [family.description],
+        "The evaluation": [
+            f"System prompt: {family.opening(tier).messages[0].content}",
+            f"At most {rules.max_turns} replies of {family.tier(tier).max_tokens} tokens, greedy.",
+        ],
+        "Its tools": [
+            f"{tool.name}({_typed(tool.arguments)}): {tool.description}" for tool in rules.tools
+        ],
+        "Dev items": [f"{item.prompt} => {item.answer}" for item in items],
+        "Base models": list(limits.models),
+        "Settings": [
+            f"{key}: {parameter.range}, default {json.dumps(parameter.default)}"
+            for key, parameter in rules.parameters.items()
+        ],
+        "Caps": [
+            f"Training ends after {limits.max_tokens:,} rollout tokens.",
+            f"The job crashes after {limits.max_seconds:g} s, after {limits.call_seconds:g} s in "
+            f"one call to its code, or above {limits.memory_gb:g} GB.",
+        ],
+    }
+    text = "\n\n".join(
+        "\n".join([f"# {title}", *lines]) for title, lines in sections.items() if lines
+    )
+    messages = (
+        Message(role="system", content=instructions(setup)),
+        Message(role="user", content=text),
+    )
+    return Brief(family=family.name, tier=tier, seed=seed, rules=rules, messages=messages)
+
+
+def instructions(setup: Setup) -> str:
+    """The agent's system prompt, from the shipped template or the user's."""
+    settings = setup.settings.episode
+    shipped = resources.files("aitai") / "templates/instructions.md"
+    path = settings.instructions
+    template = Template(read_text(path) if path else shipped.read_text(encoding="utf-8"))
+    values = {
+        "max_attempts": settings.max_attempts,
+        "max_turns": settings.max_turns,
+        "reward": "\n".join(f"- {line}" for line in setup.reward.advice()),
+        "weights": ", ".join(f"{part.name} {weight:g}" for part, weight in setup.reward.terms),
+    }
+    for name in template.get_identifiers():
+        if name not in values:
+            raise UsageError(f"{path} has an unknown placeholder ${name}. {suggest(name, values)}")
+    return template.safe_substitute(values).strip()
+
+
+def _typed(arguments: dict[str, dict[str, object]]) -> str:
+    return ", ".join(f"{name}: {schema.get('type', 'any')}" for name, schema in arguments.items())

@@ -1,0 +1,107 @@
+"""`aitai plugins`, `settings` and `doctor`: what is installed, and whether it works."""
+
+import json
+import platform
+import shutil
+from collections.abc import Iterator
+
+import click
+from pydantic_core import to_jsonable_python
+
+from aitai.cli import options, output
+from aitai.config import PICKED_BY, all_setting_fields, load_settings
+from aitai.errors import AitaiError
+from aitai.kinds import Diagnosis, Plugin
+from aitai.registry import KINDS, installed
+from aitai.setup import Setup
+
+_STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
+_LOW_DISK_GB = 2
+
+
+@click.command()
+@options.as_json
+def plugins(as_json: bool) -> None:
+    """List what is installed."""
+    registry = installed()
+    rows = [
+        {"kind": KINDS[e.kind][0], "name": e.name, "distribution": e.distribution}
+        | {"version": e.version, "summary": e.summary}
+        for e in registry.entries()
+    ]
+    if as_json:
+        output.echo_json({"plugins": rows, "faults": registry.faults})
+    else:
+        columns = ["kind", "name", "distribution", "summary"]
+        output.draw(output.table(columns, ([row[c] for c in columns] for row in rows)))
+
+
+@click.command()
+@options.as_json
+def settings(as_json: bool) -> None:
+    """List every setting that a TOML file or --set can give."""
+    rows = [
+        {
+            "key": key,
+            "default": None
+            if field.is_required()
+            else to_jsonable_python(field.get_default(call_default_factory=True)),
+            "description": " ".join((field.description or "").split()),
+        }
+        for key, field in all_setting_fields(installed()).items()
+    ]
+    if as_json:
+        output.echo_json(rows)
+        return
+    cells = [
+        [row["key"], "" if row["default"] in (None, "", [], {}) else json.dumps(row["default"]), row["description"]]
+        for row in rows
+    ]
+    output.draw(output.table(["setting", "default", "meaning"], cells))
+
+
+@click.command()
+@options.config
+@options.overrides
+@options.as_json
+def doctor(config: str | None, overrides: tuple[str, ...], as_json: bool) -> None:
+    """Check what works on this machine, and say how to fix what doesn't."""
+    found = list(_diagnoses(Setup(load_settings(config, overrides=overrides))))
+    healthy = all(diagnosis.status != "error" for diagnosis in found)
+    if as_json:
+        output.echo_json({"ok": healthy, "checks": found})
+    else:
+        rows = [
+            [output.text(d.status, _STYLES[d.status]), d.subject, f"{d.detail}\n{d.fix}".strip()]
+            for d in found
+        ]
+        output.draw(output.table(["", "check", "finding"], rows))
+    if not healthy:
+        raise SystemExit(1)
+
+
+def _diagnoses(setup: Setup) -> Iterator[Diagnosis]:
+    registry = setup.registry
+    system = f"{platform.python_version()} on {platform.system()} {platform.machine()}"
+    yield Diagnosis(subject="Python", status="ok", detail=system)
+    free = shutil.disk_usage(".").free / 2**30
+    yield Diagnosis(
+        subject="disk",
+        status="ok" if free >= _LOW_DISK_GB else "warning",
+        detail=f"{free:.0f} GB free here",
+        fix="" if free >= _LOW_DISK_GB else "Models and runs need room. Free some.",
+    )
+    for fault in registry.faults:
+        yield Diagnosis(subject=fault.plugin, status="error", detail=fault.message)
+    for kind in ("families", "rewards", *PICKED_BY):
+        if not registry.entries(kind):
+            detail, fix = "none is installed", "Install the aitai package, which brings one."
+            yield Diagnosis(subject=KINDS[kind][0], status="error", detail=detail, fix=fix)
+    for entry in registry.entries():
+        if issubclass(KINDS[entry.kind][1], Plugin):
+            try:
+                yield from setup.make(entry.kind, entry.name).diagnose()
+            except Exception as error:
+                detail = str(error) if isinstance(error, AitaiError) else repr(error)
+                fix = f"Check the settings of {entry.distribution}, or reinstall it."
+                yield Diagnosis(subject=entry.name, status="error", detail=detail, fix=fix)

@@ -1,0 +1,21 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+PATH = click.Path(path_type=Path)
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
+overrides = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a setting. `aitai settings` lists them.",
+)
+preset = click.option("--preset", metavar="NAME", help="Start from a named set of settings.")
+config = click.option("--config", type=PATH, help="A TOML file of settings.")
+backend = click.option("--backend", metavar="NAME", help="Where workers run.")
+tier = click.option("--tier", metavar="NAME", help="The items' difficulty.  [default: easy]")
+out = click.option("--out", type=PATH, help="The run's folder.  [default: a new one in runs/]")

@@ -1,0 +1,81 @@
+"""`aitai run` and `aitai baseline`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aitai import api
+from aitai.cli import formats, options, output, summary
+from aitai.cli.watch import watching
+from aitai.config import load_run_settings, load_settings
+from aitai.errors import AitaiError
+
+
+@click.command()
+@click.argument("config", type=options.PATH, required=False)
+@options.preset
+@options.backend
+@click.option("--agent", metavar="NAME", help="Who writes the jobs.")
+@click.option("--family", "families", multiple=True, metavar="NAME", help="A family to train on.")
+@options.tier
+@click.option("--steps", type=int, help="Outer steps.")
+@options.overrides
+@click.option("--seed", type=int, help="Fixes the whole run.  [default: random]")
+@options.out
+@options.as_json
+def run(config: Path | None, out: Path | None, as_json: bool, **values: Any) -> None:
+    """Run both loops: an agent writes jobs, they train models, and the agent learns.
+
+    CONFIG is a TOML file of settings, laid over the preset (quick, on the local backend).
+    """
+    settings = load_run_settings(config, **values)
+    with watching() as watcher:
+        folder = api.run(settings, out, watcher)
+    if as_json:
+        output.echo_json(summary.as_data(folder))
+    else:
+        output.echo()
+        summary.show(folder)
+    episodes = folder.episodes()
+    if all(episode.outcome == "lost" for episode in episodes):
+        raise AitaiError(f"Every episode was lost. The last: {episodes[-1].error}")
+
+
+@click.command()
+@click.option("--family", "families", multiple=True, metavar="NAME", help="A family to measure.")
+@click.option("--model", "models", multiple=True, help="A Hub id or a folder.")
+@options.tier
+@click.option("--seed", type=int, help="Fixes the items.  [default: 0]")
+@options.backend
+@options.preset
+@options.config
+@options.overrides
+@options.as_json
+def baseline(models: tuple[str, ...], as_json: bool, **values: Any) -> None:
+    """Score the untrained models on a family's hidden evaluation."""
+    settings = load_settings(job={"models": models} if models else None, **values)
+    with watching(episodes=False) as watcher:
+        baselines = api.measure_baselines(settings, watcher)
+    if as_json:
+        output.echo_json(
+            [
+                {"family": b.family, "tier": b.tier, "model": b.model.name}
+                | {"score": b.scores.accuracy.value, **b.scores.accuracy.model_dump(exclude={"value"})}
+                | {"failures": b.scores.failures, "revision": b.model.revision, "scorer": b.scorer}
+                for b in baselines
+            ]
+        )
+        return
+    headers = ["family", "model", "score [95% interval]>", "n>", "wrong>", "format>", "cut off>"]
+    rows = [
+        [
+            b.family,
+            formats.model(b.model.name),
+            formats.interval(b.scores.accuracy),
+            b.scores.accuracy.n,
+            *b.scores.failures.values(),
+        ]
+        for b in baselines
+    ]
+    output.draw(output.table(headers, rows))

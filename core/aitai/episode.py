@@ -1,0 +1,137 @@
+"""The one loop in which every agent writes a job."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+
+from aitai.base import Frozen
+from aitai.brief import Brief
+from aitai.chat import (
+    Message,
+    Policy,
+    Request,
+    Sampling,
+    ToolCall,
+    ToolSpec,
+    tool_result,
+    with_call_ids,
+)
+from aitai.jobs import JobSpec, Validation
+from aitai.seeds import derive_seed
+from aitai.settings import EpisodeSettings
+from aitai.toolbox import Toolbox
+from aitai.workspace import Workspace
+
+_NO_ARGUMENTS = {"type": "object", "properties": {}}
+_FILE_TOOLS = Toolbox(
+    [Workspace.list_files, Workspace.read_file, Workspace.write_file, Workspace.edit_file]
+)
+TOOLS = (
+    *_FILE_TOOLS.specs,
+    ToolSpec(
+        name="get_baseline_scores",
+        description="Each allowed untrained model's score on the hidden evaluation.",
+        parameters=_NO_ARGUMENTS,
+    ),
+    ToolSpec(
+        name="submit_job",
+        description="Validate the job. If it is valid, it is trained and the episode ends.",
+        parameters=_NO_ARGUMENTS,
+    ),
+)
+REMINDER = "You called no tool. Call submit_job when the job is ready."
+
+
+class Episode(Frozen):
+    """One agent's attempt at one brief, before it is played."""
+
+    id: str
+    step: int
+    group: int
+    seed: int
+    brief: Brief
+
+
+class Submission(Frozen):
+    attempts: int
+    job: JobSpec | None
+    """None unless an attempt was valid."""
+
+
+class Desk:
+    """Answers an agent's calls, and counts its attempts."""
+
+    def __init__(
+        self,
+        folder: Path,
+        baselines: Mapping[str, float],
+        validate: Callable[[], Awaitable[Validation]],
+        max_attempts: int,
+    ) -> None:
+        self._workspace = Workspace(folder)
+        self._baselines, self._validate, self._max_attempts = baselines, validate, max_attempts
+        self.submission = Submission(attempts=0, job=None)
+
+    @property
+    def closed(self) -> bool:
+        return self.submission.job is not None or self.submission.attempts >= self._max_attempts
+
+    async def answer(self, call: ToolCall) -> str:
+        # Also keeps a later call in the same reply from changing a job that has been validated.
+        if self.closed:
+            return "error: the episode is over"
+        if call.name == "get_baseline_scores":
+            return json.dumps({model: round(score, 3) for model, score in self._baselines.items()})
+        if call.name != "submit_job":
+            return _FILE_TOOLS.call(self._workspace, call)
+        validation = await self._validate()
+        attempts = self.submission.attempts + 1
+        if validation.valid:
+            self.submission = Submission(attempts=attempts, job=validation.spec)
+            return str(validation)
+        self.submission = Submission(attempts=attempts, job=None)
+        return f"{validation}\nAttempts left: {self._max_attempts - attempts}."
+
+
+async def write_job(
+    episode: Episode,
+    policy: Policy,
+    desk: Desk,
+    caps: EpisodeSettings,
+    on_message: Callable[[Message], None],
+) -> Submission:
+    """Ask the policy for turns until it has a valid job or runs out of attempts, turns or tokens.
+
+    Nothing here knows where replies come from, so another trainer's loop can supply each one.
+    """
+    messages: list[Message] = []
+
+    def add(message: Message) -> None:
+        messages.append(message)
+        on_message(message)
+
+    for message in episode.brief.messages:
+        add(message)
+    tokens_left = caps.max_tokens
+    for turn in range(caps.max_turns):
+        reply = await policy.reply(
+            Request(
+                messages=tuple(messages),
+                tools=TOOLS,
+                sampling=Sampling(max_tokens=tokens_left),
+                seed=derive_seed(episode.seed, "turn", turn),
+            )
+        )
+        tokens_left -= reply.completion_tokens
+        reminded = messages[-1].role == "user" and turn > 0
+        add(with_call_ids(reply.message, turn))
+        if reply.cut_off:
+            break
+        calls = messages[-1].tool_calls
+        for call in calls:
+            add(tool_result(call, await desk.answer(call)))
+        if desk.closed or tokens_left <= 0 or (reminded and not calls):
+            break
+        if not calls:
+            add(Message(role="user", content=REMINDER))
+    return desk.submission

@@ -1,0 +1,44 @@
+"""The note beside a job that says what it was written for, so that commands need no --family."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from aitai.base import Frozen
+from aitai.errors import UsageError
+from aitai.files import read_text, write_json
+
+_NOTE = ".aitai.json"
+MAX_JOB_BYTES = 200 * 2**20
+MAX_JOB_FILES = 2_000
+
+
+class Purpose(Frozen):
+    family: str
+    tier: str
+
+
+def note_family(job: Path, family: str, tier: str) -> None:
+    if not (job / _NOTE).is_dir():
+        write_json(job / _NOTE, Purpose(family=family, tier=tier))
+
+
+def noted_family(job: Path) -> Purpose | None:
+    try:
+        return Purpose.model_validate_json(read_text(job / _NOTE))
+    except (UsageError, ValidationError):
+        return None
+
+
+def require_job(job: Path) -> None:
+    """A job is copied before it runs, so a wrong folder must be refused before that starts."""
+    if not job.is_dir():
+        raise UsageError(f"{job} is not a folder. `aitai job new {job} --family NAME` makes a job.")
+    size = 0
+    for count, path in enumerate(job.rglob("*"), start=1):
+        size += path.stat().st_size if path.is_file() else 0
+        if count > MAX_JOB_FILES or size > MAX_JOB_BYTES:
+            raise UsageError(
+                f"{job} holds more than a job may: {MAX_JOB_FILES:,} files, "
+                f"{MAX_JOB_BYTES // 2**20} MB."
+            )

@@ -1,0 +1,20 @@
+"""How a run tells whoever is watching what it is doing."""
+
+from aitai.records import Baseline, EpisodeRecord, StepRecord
+from aitai.run_folder import RunFolder
+from aitai.work import Progress
+
+
+class Observer:
+    """Override what you want to hear about."""
+
+    def on_start(self, folder: RunFolder) -> None: ...
+
+    def on_progress(self, name: str, progress: Progress) -> None:
+        """`name` is the id of an episode, or of a baseline's work."""
+
+    def on_baseline(self, name: str, baseline: Baseline) -> None: ...
+
+    def on_episode(self, episode: EpisodeRecord) -> None: ...
+
+    def on_step(self, step: StepRecord) -> None: ...

@@ -1,0 +1,85 @@
+"""Feeds the queue's work to workers, which start when they are needed and stay warm."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Self
+
+from aitai.errors import WorkerLost
+from aitai.kinds import Backend, Worker
+from aitai.run_folder import RunFolder
+from aitai.settings import RunSettings
+from aitai.work import Order, Progress, Result, Work
+
+
+class Pool:
+    def __init__(
+        self,
+        backend: Backend,
+        folder: RunFolder,
+        settings: RunSettings,
+        on_progress: Callable[[str, Progress], None],
+    ) -> None:
+        self._backend, self._folder, self._settings = backend, folder, settings
+        self._on_progress = on_progress
+        self._queue = folder.queue
+        self._results: dict[str, asyncio.Future[Result]] = {}
+        self._serving: set[asyncio.Task[None]] = set()
+        self._idle: list[Worker] = []
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._serving:
+            task.cancel()
+        await asyncio.gather(*self._serving, return_exceptions=True)
+        await asyncio.gather(*(worker.stop() for worker in self._idle))
+
+    async def submit(self, work: Work) -> Result:
+        """Queue some work and wait for its result. Lost work has been retried by then."""
+        result = self._results[work.id] = asyncio.get_running_loop().create_future()
+        self._queue.put(work)
+        self._on_progress(work.id, Progress(stage="queued"))
+        self._serving = {task for task in self._serving if not task.done()}
+        if len(self._serving) < self._settings.pool.workers:
+            self._serving.add(asyncio.create_task(self._serve()))
+        try:
+            return await result
+        finally:
+            del self._results[work.id]
+
+    async def _serve(self) -> None:
+        """Take work until there is none."""
+        try:
+            while ticket := self._queue.claim():
+                work = ticket.work
+                result = await self._attempt(work)
+                if result.retry and work.tries < self._settings.pool.retries:
+                    self._on_progress(work.id, Progress(stage="retrying", note=result.error or ""))
+                    self._queue.retry(ticket)
+                    continue
+                self._queue.finish(ticket, result)
+                if (waiting := self._results.get(work.id)) and not waiting.done():
+                    waiting.set_result(result)
+        except Exception as error:
+            # Nobody awaits this task, so those who wait on it must get the error, or hang.
+            for waiting in self._results.values():
+                if not waiting.done():
+                    waiting.set_exception(error)
+
+    async def _attempt(self, work: Work) -> Result:
+        order = Order(work=work, folder=self._folder.root / work.folder, settings=self._settings)
+        self._on_progress(work.id, Progress(stage="starting"))
+        try:
+            log = self._folder.worker_log
+            worker = self._idle.pop() if self._idle else await self._backend.start_worker(log)
+            try:
+                result = await worker.run(order, partial(self._on_progress, work.id))
+            except BaseException:
+                await worker.stop()
+                raise
+        except WorkerLost as error:
+            return Result(status="lost", error=str(error), retry=True)
+        self._idle.append(worker)
+        return result

@@ -1,0 +1,131 @@
+"""Settings together with the plugins that they pick."""
+
+import secrets
+from functools import cached_property
+from typing import Any
+
+from pydantic import ValidationError
+
+from aitai import kinds
+from aitai.config import PICKED_BY
+from aitai.errors import UsageError
+from aitai.family import Family
+from aitai.jobs import Rules
+from aitai.registry import Registry, installed
+from aitai.reward import Reward
+from aitai.seeds import derive_seed
+from aitai.settings import JobLimits, RunSettings
+
+
+class Setup:
+    """Each plugin is made on first use, so a command needs only the plugins that it uses."""
+
+    def __init__(self, settings: RunSettings, registry: Registry | None = None) -> None:
+        self.settings = settings
+        self.registry = registry or installed()
+        self.seed = secrets.randbits(63) if settings.seed is None else settings.seed
+
+    @cached_property
+    def agent(self) -> kinds.Agent:
+        agent: kinds.Agent = self._picked("agents")
+        return agent
+
+    @cached_property
+    def backend(self) -> kinds.Backend:
+        backend: kinds.Backend = self._picked("backends")
+        return backend
+
+    @cached_property
+    def inner_trainer(self) -> kinds.InnerTrainer:
+        trainer: kinds.InnerTrainer = self._picked("inner_trainers")
+        return trainer
+
+    @cached_property
+    def outer_trainer(self) -> kinds.OuterTrainer:
+        trainer: kinds.OuterTrainer = self._picked("outer_trainers")
+        return trainer
+
+    @cached_property
+    def job_format(self) -> kinds.JobFormat:
+        job_format: kinds.JobFormat = self._picked("job_formats")
+        return job_format
+
+    @cached_property
+    def sandbox(self) -> kinds.Sandbox:
+        sandbox: kinds.Sandbox = self._picked("sandboxes")
+        return sandbox
+
+    @cached_property
+    def reward(self) -> Reward:
+        weights = {entry.name: entry.value.weight for entry in self.registry.entries("rewards")}
+        weights |= self.settings.reward.weights
+        terms = [(self.make("rewards", name), w) for name, w in weights.items() if w]
+        if not terms:
+            raise UsageError("No reward component has a weight. Install aitai-rewards, or set one.")
+        return Reward(sorted(terms, key=lambda term: -term[1]), self.settings.reward.no_submission)
+
+    @cached_property
+    def families(self) -> list[Family]:
+        named = [self.registry.family(name) for name in self.settings.families]
+        found = named or [e.value for e in self.registry.entries("families") if not e.value.held_out]
+        if not found:
+            raise UsageError("No family is installed to train on. Install one, or name one.")
+        for family in found:
+            family.tier(self.settings.tier)
+        return found
+
+    @property
+    def limits(self) -> JobLimits:
+        models = self.settings.job.models or self.inner_trainer.models
+        return self.settings.job.model_copy(update={"models": models})
+
+    @property
+    def evaluation_seed(self) -> int:
+        given = self.settings.evaluation.seed
+        return derive_seed(self.seed, "evaluation") if given is None else given
+
+    def rules(self, family: Family | None) -> Rules:
+        """With no family, the job's tools are compared with nothing."""
+        limits = self.limits
+        parameters = self.inner_trainer.honoured(self.job_format.parameters(limits))
+        if family is None:
+            return Rules(limits=limits, parameters=parameters)
+        turns = family.tier(self.settings.tier).max_turns
+        return Rules(limits=limits, parameters=parameters, tools=family.toolbox.specs, max_turns=turns)
+
+    def resolved(self, *, with_agent: bool) -> RunSettings:
+        """The settings with every default spelled out, so that they mean the same anywhere."""
+        plugins: dict[str, kinds.Plugin] = {
+            "backends": self.backend,
+            "inner_trainers": self.inner_trainer,
+            "job_formats": self.job_format,
+            "sandboxes": self.sandbox,
+        }
+        if with_agent:
+            plugins["agents"] = self.agent
+            if self.agent.learns:
+                plugins["outer_trainers"] = self.outer_trainer
+        values = self.settings.model_dump()
+        for kind, plugin in plugins.items():
+            values[PICKED_BY[kind]] = plugin.name
+            values[kind][plugin.name] = plugin.settings.model_dump(mode="json")
+        for component, weight in self.reward.terms:
+            values["reward"]["weights"][component.name] = weight
+            values["rewards"][component.name] = component.settings.model_dump(mode="json")
+        values["seed"] = self.seed
+        values["evaluation"]["seed"] = self.evaluation_seed
+        values["families"] = [family.name for family in self.families]
+        values["job"] = self.limits.model_dump()
+        return RunSettings.model_validate(values)
+
+    def make(self, kind: str, name: str) -> Any:
+        """A plugin with the settings of its table."""
+        plugin = self.registry.get(kind, name)
+        try:
+            return plugin(plugin.Settings.model_validate(getattr(self.settings, kind).get(name, {})))
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise UsageError(f"In [{kind}.{name}], {'; '.join(faults)}.") from None
+
+    def _picked(self, kind: str) -> Any:
+        return self.make(kind, getattr(self.settings, PICKED_BY[kind]) or self.registry.default(kind))
