@@ -111,7 +111,9 @@ def run_job(
     limits = settings.job.model_copy(
         update={"models": settings.job.models or (validation.spec.model,)}
     )
-    setup = Setup(settings.model_copy(update={"job": limits, "steps": 1, "groups": 1, "group_size": 1}))
+    setup = Setup(
+        settings.model_copy(update={"job": limits, "steps": 1, "groups": 1, "group_size": 1})
+    )
 
     async def one_episode(controller: Controller) -> RunFolder:
         await controller.measure_baselines(setup.families)

@@ -18,7 +18,9 @@ from aitai.files import write_json
 from aitai.work import ModelInfo
 
 
-def score_key(family: Family, tier: str, items: Sequence[Item], model: ModelInfo, scorer: str) -> str:
+def score_key(
+    family: Family, tier: str, items: Sequence[Item], model: ModelInfo, scorer: str
+) -> str:
     modules = {answers.__name__, *(f.__module__ for f in (*family.tools, family.check))}
     parts = [
         family.name,

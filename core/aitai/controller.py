@@ -82,7 +82,9 @@ class Controller:
         self._progress(episode.id, Progress(stage="writing"))
         if setup.agent.starts_from == "starter":
             family = setup.registry.family(brief.family)
-            choices = setup.job_format.write_starter(job, family, brief.tier, brief.rules, brief.seed)
+            choices = setup.job_format.write_starter(
+                job, family, brief.tier, brief.rules, brief.seed
+            )
         else:
             choices = setup.job_format.write_template(job, brief.rules)
 
@@ -95,7 +97,9 @@ class Controller:
                 self._progress(episode.id, Progress(stage="writing", note="the job was not valid"))
             return validation
 
-        scores = {name: b.scores.accuracy.value for name, b in self._baselines[brief.family].items()}
+        scores = {
+            name: b.scores.accuracy.value for name, b in self._baselines[brief.family].items()
+        }
         caps = setup.settings.episode
         submission = await write_job(
             episode,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 from pydantic import Field
 
@@ -19,6 +19,7 @@ from aitai.seeds import derive_seed
 from aitai.toolbox import Toolbox
 
 Split = Literal["train", "dev", "eval", "sealed"]
+SPLITS: tuple[Split, ...] = get_args(Split)
 World = dict[str, Any]
 
 # A prompt's hash picks one of these, whatever the seed. So no prompt can be in two splits.
@@ -59,6 +60,8 @@ class Solution(Frozen):
 
     steps: tuple[tuple[ToolCall, str], ...]
     """Each call with its result."""
+    world: World
+    """As the calls left it."""
     answer: str
     correct: bool
 
@@ -84,6 +87,12 @@ class Family:
     """Judges the final world, the model's answer and the item's answer."""
     held_out: bool = False
     """Kept out of the agent's training unless a run names it."""
+    size: int | None = None
+    """How many items there are, if they are a fixed list. A split may then run short."""
+
+    def __post_init__(self) -> None:
+        if not self.tiers or not all(isinstance(tier, Tier) for tier in self.tiers.values()):
+            raise TypeError(f"the tiers of {self.name} must map at least one name to a Tier")
 
     @cached_property
     def toolbox(self) -> Toolbox:
@@ -95,9 +104,9 @@ class Family:
         return self.tiers[name]
 
     def items(self, tier: str, split: Split, n: int, seed: int = 0) -> list[Item]:
-        """The first `n` items of a split, all different."""
+        """The first `n` items of a split, all different. A fixed list gives what it has."""
         items = list(islice(self.stream(tier, split, seed), n))
-        if len(items) < n:
+        if len(items) < (n if self.size is None else min(n, 1)):
             raise AitaiError(
                 f"{self.name} has only {len(items)} different '{split}' items at tier '{tier}', "
                 f"and {n} are needed. Ask for fewer, or give the family more varied prompts."
@@ -130,9 +139,9 @@ class Family:
             steps.append((made, self.toolbox.call(world, made)))
             return steps[-1][1]
 
-        answer = self.solve(item.query, call)
+        answer = str(self.solve(copy.deepcopy(item.query), call))
         correct = self.check(world, answer, item.answer)
-        return Solution(steps=tuple(steps), answer=answer, correct=correct)
+        return Solution(steps=tuple(steps), world=world, answer=answer, correct=correct)
 
     def opening(self, tier: str) -> Request:
         """All that comes before an item's prompt: instructions, tools and worked examples."""

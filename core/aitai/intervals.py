@@ -38,5 +38,8 @@ def paired_gain(before: Sequence[bool], after: Sequence[bool]) -> Estimate:
     up, down = (won + 1) / (n + 2), (lost + 1) / (n + 2)
     half = _Z * sqrt((up + down - (up - down) ** 2) / (n + 2))
     return Estimate(
-        value=(won - lost) / n, low=max(-1.0, up - down - half), high=min(1.0, up - down + half), n=n
+        value=(won - lost) / n,
+        low=max(-1.0, up - down - half),
+        high=min(1.0, up - down + half),
+        n=n,
     )

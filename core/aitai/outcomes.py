@@ -25,7 +25,9 @@ def record_of(
     }
     job = submission.job
     if job is None or result is None:
-        return EpisodeRecord(**fields, outcome="invalid" if submission.attempts else "no_submission")
+        return EpisodeRecord(
+            **fields, outcome="invalid" if submission.attempts else "no_submission"
+        )
 
     before = baselines[job.model]
     fields |= {"model": job.model, "parameters": job.parameters, "usage": result.usage}

@@ -67,7 +67,9 @@ class Setup:
     @cached_property
     def families(self) -> list[Family]:
         named = [self.registry.family(name) for name in self.settings.families]
-        found = named or [e.value for e in self.registry.entries("families") if not e.value.held_out]
+        found = named or [
+            e.value for e in self.registry.entries("families") if not e.value.held_out
+        ]
         if not found:
             raise UsageError("No family is installed to train on. Install one, or name one.")
         for family in found:
@@ -91,7 +93,9 @@ class Setup:
         if family is None:
             return Rules(limits=limits, parameters=parameters)
         turns = family.tier(self.settings.tier).max_turns
-        return Rules(limits=limits, parameters=parameters, tools=family.toolbox.specs, max_turns=turns)
+        return Rules(
+            limits=limits, parameters=parameters, tools=family.toolbox.specs, max_turns=turns
+        )
 
     def resolved(self, *, with_agent: bool) -> RunSettings:
         """The settings with every default spelled out, so that they mean the same anywhere."""
@@ -122,10 +126,14 @@ class Setup:
         """A plugin with the settings of its table."""
         plugin = self.registry.get(kind, name)
         try:
-            return plugin(plugin.Settings.model_validate(getattr(self.settings, kind).get(name, {})))
+            return plugin(
+                plugin.Settings.model_validate(getattr(self.settings, kind).get(name, {}))
+            )
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise UsageError(f"In [{kind}.{name}], {'; '.join(faults)}.") from None
 
     def _picked(self, kind: str) -> Any:
-        return self.make(kind, getattr(self.settings, PICKED_BY[kind]) or self.registry.default(kind))
+        return self.make(
+            kind, getattr(self.settings, PICKED_BY[kind]) or self.registry.default(kind)
+        )

@@ -41,7 +41,12 @@ class _Task:
     """One order, being carried out."""
 
     def __init__(self, order: Order, setup: Setup, report: Callable[[Progress], None]) -> None:
-        self._work, self._folder, self._setup, self._report = order.work, order.folder, setup, report
+        self._work, self._folder, self._setup, self._report = (
+            order.work,
+            order.folder,
+            setup,
+            report,
+        )
         self.usage: Usage | None = None
 
     def run(self) -> Result:
@@ -110,7 +115,9 @@ class _Task:
         with trainer.policy(model, weights) as policy:
             count()
             tier, limit = self._work.tier, trainer.concurrency
-            return asyncio.run(evaluate(policy, family, tier, items, concurrency=limit, on_item=count))
+            return asyncio.run(
+                evaluate(policy, family, tier, items, concurrency=limit, on_item=count)
+            )
 
 
 def carry_out(order: Order, setup: Setup, report: Callable[[Progress], None]) -> Result:

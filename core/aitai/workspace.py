@@ -70,7 +70,9 @@ class Workspace:
         """Replace the text `old`, which must occur exactly once in the file, with `new`."""
         text = self._inside(path).read_text(encoding="utf-8")
         if not old or text.count(old) != 1:
-            raise _Refused(f"`old` occurs {text.count(old) if old else 0} times in {path}, not once")
+            raise _Refused(
+                f"`old` occurs {text.count(old) if old else 0} times in {path}, not once"
+            )
         return self.write_file(path, text.replace(old, new))
 
     def _files(self) -> list[Path]:

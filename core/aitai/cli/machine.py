@@ -54,7 +54,11 @@ def settings(as_json: bool) -> None:
         output.echo_json(rows)
         return
     cells = [
-        [row["key"], "" if row["default"] in (None, "", [], {}) else json.dumps(row["default"]), row["description"]]
+        [
+            row["key"],
+            "" if row["default"] in (None, "", [], {}) else json.dumps(row["default"]),
+            row["description"],
+        ]
         for row in rows
     ]
     output.draw(output.table(["setting", "default", "meaning"], cells))

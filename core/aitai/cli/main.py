@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from aitai.cli import job, machine, output, read, reward, run
+from aitai.cli import family, job, machine, output, read, reward, run
 from aitai.errors import AitaiError
 from aitai.registry import installed
 
@@ -58,6 +58,7 @@ for command in (
     read.status,
     read.show,
     job.job,
+    family.family,
     run.baseline,
     reward.reward,
     machine.plugins,

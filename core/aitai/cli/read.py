@@ -61,7 +61,9 @@ def show(run: Path, episode: str, full: bool, as_json: bool) -> None:
 
 def show_record(run: RunFolder, episode: EpisodeRecord) -> None:
     terms = ", ".join(f"{name} {value:.3f}" for name, value in episode.terms.items())
-    failures = ", ".join(f"{n} {kind.replace('_', ' ')}" for kind, n in (episode.failures or {}).items())
+    failures = ", ".join(
+        f"{n} {kind.replace('_', ' ')}" for kind, n in (episode.failures or {}).items()
+    )
     low, high = episode.post_interval or (0, 0)
     usage, planned = episode.usage, (run.curve(episode.id) or [None])[-1]
     capped = episode.outcome == "scored" and not (planned and planned.step == planned.steps)

@@ -56,7 +56,9 @@ def reward(
     )
     weights = {component.name: weight for component, weight in rule.terms}
     if as_json:
-        output.echo_json(episode.model_dump(include={"outcome", "reward", "terms"}) | {"weights": weights})
+        output.echo_json(
+            episode.model_dump(include={"outcome", "reward", "terms"}) | {"weights": weights}
+        )
         return
     rows = [
         [name, f"{value:.4f}", f"{weights[name]:g}", f"{value * weights[name]:.4f}"]

@@ -61,7 +61,10 @@ def baseline(models: tuple[str, ...], as_json: bool, **values: Any) -> None:
         output.echo_json(
             [
                 {"family": b.family, "tier": b.tier, "model": b.model.name}
-                | {"score": b.scores.accuracy.value, **b.scores.accuracy.model_dump(exclude={"value"})}
+                | {
+                    "score": b.scores.accuracy.value,
+                    **b.scores.accuracy.model_dump(exclude={"value"}),
+                }
                 | {"failures": b.scores.failures, "revision": b.model.revision, "scorer": b.scorer}
                 for b in baselines
             ]

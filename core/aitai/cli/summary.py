@@ -71,7 +71,9 @@ def _show_episodes(episodes: list[EpisodeRecord]) -> None:
     ]
     output.draw(output.table([*headers, "gain [95% interval]>", "reward>"], rows))
     if len(episodes) > _MAX_ROWS:
-        output.echo(f"The last {_MAX_ROWS} of {len(episodes)} episodes. --json has them all.", "dim")
+        output.echo(
+            f"The last {_MAX_ROWS} of {len(episodes)} episodes. --json has them all.", "dim"
+        )
     output.echo()
 
 

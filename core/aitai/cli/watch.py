@@ -94,7 +94,9 @@ class Watcher(Observer):
         now = self._clock()
         grid = Table.grid(padding=(0, 2))
         # A copy, since the view is drawn on another thread.
-        active = sorted(self._active.copy().items(), key=lambda row: row[1].progress.stage == "queued")
+        active = sorted(
+            self._active.copy().items(), key=lambda row: row[1].progress.stage == "queued"
+        )
         for name, activity in active[:_MAX_ROWS]:
             progress, left = activity.progress, activity.seconds_left(now)
             grid.add_row(
@@ -129,11 +131,15 @@ def watching(*, episodes: bool = True) -> Iterator[Watcher]:
     )
     try:
         if live:
-            with Live(console=console, get_renderable=watcher.view, transient=True, refresh_per_second=2):
+            with Live(
+                console=console, get_renderable=watcher.view, transient=True, refresh_per_second=2
+            ):
                 yield watcher
         else:
             yield watcher
     except KeyboardInterrupt:
         if watcher.folder:
-            output.echo(f"What had finished is in {formats.path(watcher.folder.root)}.", stderr=True)
+            output.echo(
+                f"What had finished is in {formats.path(watcher.folder.root)}.", stderr=True
+            )
         raise

@@ -40,7 +40,12 @@ class Guided(Agent):
                 question = f"{preface}{choice.question} Choose from: {', '.join(options)}."
                 messages.append(Message(role="user", content=question))
                 reply = await model.reply(
-                    Request(messages=tuple(messages), options=tuple(options), sampling=sampling, seed=seed)
+                    Request(
+                        messages=tuple(messages),
+                        options=tuple(options),
+                        sampling=sampling,
+                        seed=seed,
+                    )
                 )
                 if reply.cut_off:
                     raise AitaiError("The brief is too long for the agent's model. Shorten it.")

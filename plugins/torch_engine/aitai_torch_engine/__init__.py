@@ -115,7 +115,9 @@ def _blame_divergence() -> Iterator[None]:
     try:
         yield
     except Diverged as error:
-        raise JobError(f"Training diverged: {error}. Lower the learning rate or the rewards.") from None
+        raise JobError(
+            f"Training diverged: {error}. Lower the learning rate or the rewards."
+        ) from None
 
 
 @hookimpl

@@ -49,14 +49,16 @@ def hidden_states(
     bias_NK = torch.zeros(visible_NK.shape, dtype=model.dtype, device=device)
     bias_NK.masked_fill_(~visible_NK, -torch.inf)
     heads_per_key = model.config.num_attention_heads // model.config.num_key_value_heads
-    output = model.get_decoder()(
-        input_ids=torch.tensor([[tree.tokens[node] for node in nodes]], device=device),
-        position_ids=torch.tensor([[tree.depths[node] for node in nodes]], device=device),
-        use_cache=False,
-        tree_bias=bias_NK.repeat(heads_per_key, 1),
-        tree_nodes=torch.tensor(nodes, device=device),
-        tree_cache=cache,
-    )
+    # Adapters keep float32 weights, and compute in the base model's precision.
+    with torch.autocast(device.type, torch.bfloat16, enabled=model.dtype == torch.bfloat16):
+        output = model.get_decoder()(
+            input_ids=torch.tensor([[tree.tokens[node] for node in nodes]], device=device),
+            position_ids=torch.tensor([[tree.depths[node] for node in nodes]], device=device),
+            use_cache=False,
+            tree_bias=bias_NK.repeat(heads_per_key, 1),
+            tree_nodes=torch.tensor(nodes, device=device),
+            tree_cache=cache,
+        )
     hidden: Tensor = output.last_hidden_state[0]
     return hidden
 
@@ -96,10 +98,18 @@ def _attend(
 ) -> tuple[Tensor, None]:
     if tree_cache is not None:
         both = torch.cat([key, value])
-        key, value = tree_cache.store(module.layer_idx, tree_nodes, both, tree_bias.shape[1]).split(1)
+        key, value = tree_cache.store(module.layer_idx, tree_nodes, both, tree_bias.shape[1]).split(
+            1
+        )
     # Heads that share keys become more rows of one head, so that keys are never repeated.
     folded = query.reshape(1, key.shape[1], -1, query.shape[-1])
-    output = scaled_dot_product_attention(folded, key, value, attn_mask=tree_bias, scale=scaling)
+    if query.is_cpu and query.dtype == torch.bfloat16:
+        # The fused kernel gains nothing from bfloat16 on a CPU, and plain products do.
+        output = (
+            torch.baddbmm(tree_bias, folded[0], key[0].mT, alpha=scaling).softmax(-1) @ value[0]
+        )
+    else:
+        output = scaled_dot_product_attention(folded, key, value, tree_bias, scale=scaling)
     return output.reshape(query.shape).transpose(1, 2), None
 
 

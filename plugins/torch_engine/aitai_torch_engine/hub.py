@@ -5,7 +5,12 @@ import json
 import math
 from pathlib import Path
 
-from huggingface_hub import get_hf_file_metadata, hf_hub_url, snapshot_download, try_to_load_from_cache
+from huggingface_hub import (
+    get_hf_file_metadata,
+    hf_hub_url,
+    snapshot_download,
+    try_to_load_from_cache,
+)
 from huggingface_hub.utils import disable_progress_bars
 from safetensors import safe_open
 

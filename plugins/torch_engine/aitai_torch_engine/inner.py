@@ -114,7 +114,9 @@ def _advantages(rollouts: Sequence[Graded], recipe: Recipe) -> list[float]:
     return [
         advantage
         for start in range(0, len(rewards), recipe.group_size)
-        for advantage in grpo.advantages(rewards[start : start + recipe.group_size], recipe.algorithm)
+        for advantage in grpo.advantages(
+            rewards[start : start + recipe.group_size], recipe.algorithm
+        )
     ]
 
 

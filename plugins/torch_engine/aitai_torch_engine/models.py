@@ -10,6 +10,7 @@ from typing import Any
 import peft
 import torch
 import transformers
+from peft.helpers import disable_input_dtype_casting
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
@@ -24,9 +25,13 @@ LORA_TARGETS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", 
 def hardware(settings: EngineSettings) -> tuple[str, str]:
     """The device and the precision that the settings come to on this machine."""
     present = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
-    device = next(d for d in present if present[d]) if settings.device == "auto" else settings.device
+    device = (
+        next(d for d in present if present[d]) if settings.device == "auto" else settings.device
+    )
     if not present[device]:
-        raise AitaiError(f"torch finds no '{device}' device. Set the torch engine's device to auto.")
+        raise AitaiError(
+            f"torch finds no '{device}' device. Set the torch engine's device to auto."
+        )
     if settings.dtype != "auto":
         return device, settings.dtype
     if device == "cuda":
@@ -74,7 +79,8 @@ class Base:
         torch.manual_seed(seed)
         adapter = peft.get_peft_model(self.model, config)
         try:
-            yield adapter.eval()
+            with disable_input_dtype_casting(adapter):
+                yield adapter.eval()
         finally:
             adapter.unload()
 

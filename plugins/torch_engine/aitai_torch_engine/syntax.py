@@ -100,7 +100,9 @@ class CompactSyntax:
         for message in request.messages:
             if message.role == "tool":
                 call = calls.get(message.tool_call_id)
-                lines += f"{self._write(call, request.tools) if call else ''} -> {message.content}\n"
+                lines += (
+                    f"{self._write(call, request.tools) if call else ''} -> {message.content}\n"
+                )
             elif message.tool_calls:
                 calls = {call.id: call for call in message.tool_calls}
                 lines += f"{message.content}\n" if message.content else ""
@@ -112,7 +114,9 @@ class CompactSyntax:
                 chat.append({"role": message.role, "content": message.content})
                 lines = ""
         if request.tools:
-            listing = "Tools:\n" + "\n".join(f"{t.signature}: {t.description}" for t in request.tools)
+            listing = "Tools:\n" + "\n".join(
+                f"{t.signature}: {t.description}" for t in request.tools
+            )
             system = [chat.pop(0)["content"]] if chat and chat[0]["role"] == "system" else []
             chat.insert(0, {"role": "system", "content": "\n".join([*system, listing])})
         text: str = self._tokenizer.apply_chat_template(
@@ -141,7 +145,9 @@ class CompactSyntax:
         if found is None:
             return None
         outside_quotes = re.sub(r'"(?:[^"\\]|\\.)*"', "", found[2])
-        closed = '"' not in outside_quotes and outside_quotes.count("(") <= outside_quotes.count(")")
+        closed = '"' not in outside_quotes and outside_quotes.count("(") <= outside_quotes.count(
+            ")"
+        )
         return found if closed else None
 
     def _split(self, text: str, most: int) -> list[str]:
@@ -168,9 +174,13 @@ class CompactSyntax:
             return f"{call.name}({call.arguments})"
         order = next((list(tool.arguments) for tool in tools if tool.name == call.name), [])
         values: list[str] = []
-        for position, name in enumerate(dict.fromkeys(n for n in order + [*arguments] if n in arguments)):
+        for position, name in enumerate(
+            dict.fromkeys(n for n in order + [*arguments] if n in arguments)
+        ):
             value = arguments[name]
-            bare = isinstance(value, str) and re.fullmatch(r"[\w+\-*/.#@]([\w+\-*/.#@: ]*\w)?", value)
+            bare = isinstance(value, str) and re.fullmatch(
+                r"[\w+\-*/.#@]([\w+\-*/.#@: ]*\w)?", value
+            )
             text = value if bare else json.dumps(value, ensure_ascii=False)
             values.append(text if order[position : position + 1] == [name] else f"{name}={text}")
         return f"{call.name}({', '.join(values)})"

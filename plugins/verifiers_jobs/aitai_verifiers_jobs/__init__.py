@@ -58,7 +58,9 @@ class VerifiersJobs(JobFormat):
         if pin == f"verifiers=={found}":
             return [Diagnosis(subject="verifiers", status="ok", detail=found)]
         detail = f"{found}, but jobs are written for {pin}"
-        return [Diagnosis(subject="verifiers", status="error", detail=detail, fix=f"pip install {pin}")]
+        return [
+            Diagnosis(subject="verifiers", status="error", detail=detail, fix=f"pip install {pin}")
+        ]
 
 
 @hookimpl

@@ -55,7 +55,9 @@ def _excerpt(family: Family, functions: list[Callable[..., Any]]) -> tuple[list[
                 raise _refusal(family, f"they need the family's own package ({line})")
             imports.append(line)
         elif statement in kept:
-            first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", [])])
+            first = min(
+                node.lineno for node in [statement, *getattr(statement, "decorator_list", [])]
+            )
             body.append("\n".join(lines[first - 1 : statement.end_lineno]))
     return imports, body
 

@@ -16,7 +16,17 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from aitai import AitaiError, Grade, JobLimits, Message, Problem, Rollout, Sandbox, ToolCall, ToolSpec
+from aitai import (
+    AitaiError,
+    Grade,
+    JobLimits,
+    Message,
+    Problem,
+    Rollout,
+    Sandbox,
+    ToolCall,
+    ToolSpec,
+)
 from aitai_verifiers_jobs.source import FILE
 from aitai_verifiers_jobs.wire import MAX_LINE_BYTES, Call, JobFault, Response
 
@@ -137,7 +147,10 @@ def start(folder: Path, limits: JobLimits, sandbox: Sandbox, log: Path | None) -
         log = log or scratch / "log"
         # -P keeps the job's files from shadowing the libraries that the host itself imports.
         command = [sys.executable, "-P", "-m", "aitai_verifiers_jobs.process"]
-        with log.open("ab") as file, sandbox.spawn(command, scratch / "job", limits, file) as process:
+        with (
+            log.open("ab") as file,
+            sandbox.spawn(command, scratch / "job", limits, file) as process,
+        ):
             host = Host(process, limits)
             try:
                 host.wait_until_ready()

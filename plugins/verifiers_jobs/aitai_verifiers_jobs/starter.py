@@ -31,9 +31,15 @@ def write_template(folder: Path, rules: Rules) -> list[Choice]:
 
 def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: int) -> list[Choice]:
     defaults = {key: parameter.default for key, parameter in rules.parameters.items()}
-    values = {key: defaults[key] for key in (STEPS, BATCH, GROUP, TEMPERATURE, LR) if key in defaults}
+    values = {
+        key: defaults[key] for key in (STEPS, BATCH, GROUP, TEMPERATURE, LR) if key in defaults
+    }
     values[REPLY_TOKENS] = family.tier(tier).max_tokens
-    constants: dict[str, Value] = {"CURRICULUM": "shuffled", "CALL_CREDIT": 1.0, "FORMAT_CREDIT": 0.0}
+    constants: dict[str, Value] = {
+        "CURRICULUM": "shuffled",
+        "CALL_CREDIT": 1.0,
+        "FORMAT_CREDIT": 0.0,
+    }
     world = excerpt.tools_and_checker(family)
     train = _rows(family, tier, TRAIN_ITEMS, seed)
     if not train:
@@ -52,7 +58,9 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
         return _choice(source.FILE, name, constants[name], question, options)
 
     def setting(key: str, question: str, options: Sequence[Value]) -> Choice:
-        legal = [option for option in options if key in values and rules.parameters[key].allows(option)]
+        legal = [
+            option for option in options if key in values and rules.parameters[key].allows(option)
+        ]
         return _choice(job_toml.FILE, key.rpartition(".")[2], values.get(key, ""), question, legal)
 
     steps = int(values.get(STEPS, 1))
@@ -62,10 +70,12 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
         constant("CURRICULUM", "In what order should the train items come?", curricula),
         constant("CALL_CREDIT", "What should correct tool calls earn?", [0.0, 0.5, 1.0]),
         constant("FORMAT_CREDIT", "What should a well-formed answer earn?", [0.0, 0.2]),
-        setting(STEPS, "How many steps should it train?", [steps // 2, steps * 3 // 4, steps, steps * 2]),
-        setting(LR, "What learning rate?", [1e-4, 3e-4, 1e-3]),
-        setting(TEMPERATURE, "What sampling temperature?", [0.7, 1.0, 1.3]),
-        setting(GROUP, "How many rollouts of each task?", [4, 8, 16]),
+        setting(
+            STEPS, "How many steps should it train?", [steps // 2, steps * 3 // 4, steps, steps * 2]
+        ),
+        setting(LR, "What learning rate?", [2e-4, 5e-4, 1e-3]),
+        setting(TEMPERATURE, "What sampling temperature?", [0.5, 0.7, 1.0]),
+        setting(GROUP, "How many rollouts of each task?", [2, 4, 8]),
     ]
 
 
@@ -74,11 +84,15 @@ def _model_choice(rules: Rules) -> Choice:
     return _choice(job_toml.FILE, "model", models[0], "Which base model?", models)
 
 
-def _choice(path: str, name: str, current: Value, question: str, options: Sequence[Value]) -> Choice:
+def _choice(
+    path: str, name: str, current: Value, question: str, options: Sequence[Value]
+) -> Choice:
     """A choice between values for the line `name = current`."""
     old = _line(name, current)
     edits = {
-        str(option): None if option == current else Edit(path=path, old=old, new=_line(name, option))
+        str(option): None
+        if option == current
+        else Edit(path=path, old=old, new=_line(name, option))
         for option in (options if current in options else [*options, current])
     }
     return Choice(name=name.lower(), question=question, options=edits)

@@ -96,7 +96,9 @@ FAMILY = Family(
     solve=solve,
     tiers={
         "easy": Chain(steps=(2, 2), largest=299, hidden_share=0, max_turns=5, max_tokens=40),
-        "standard": Chain(steps=(3, 5), largest=999, hidden_share=0.4, max_turns=14, max_tokens=128),
+        "standard": Chain(
+            steps=(3, 5), largest=999, hidden_share=0.4, max_turns=14, max_tokens=128
+        ),
         "hard": Chain(steps=(6, 9), largest=9999, hidden_share=0.6, max_turns=22, max_tokens=128),
     },
 )

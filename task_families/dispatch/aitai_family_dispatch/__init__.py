@@ -15,9 +15,17 @@ FIELDS = {
     "state": ("wet", "dry", "torn"),
 }
 ROUTES = "north south east west coast harbor valley airport river market forest bridge hill lake park mill"
-STARTS = ("Check the {field} of parcel {parcel}.", "Inspect parcel {parcel} for its {field}.",
-          "Parcel {parcel} is routed by its {field}.", "Look at parcel {parcel}'s {field}.")
-BRANCHES = ("If {value}, use {goal}.", "If it is {value}, take {goal}.", "For {value}, choose {goal}.")
+STARTS = (
+    "Check the {field} of parcel {parcel}.",
+    "Inspect parcel {parcel} for its {field}.",
+    "Parcel {parcel} is routed by its {field}.",
+    "Look at parcel {parcel}'s {field}.",
+)
+BRANCHES = (
+    "If {value}, use {goal}.",
+    "If it is {value}, take {goal}.",
+    "For {value}, choose {goal}.",
+)
 QUESTIONS = ("Who drives it?", "Who is the driver?", "Name its driver.")
 
 Rule = dict[str, Any]
@@ -47,7 +55,8 @@ def generate(rng: Random, tier: Rules) -> Item:
     routes, depth = rng.sample(ROUTES.split(), 16), rng.randint(*tier.depth)
     drivers = dict(zip(routes, rng.sample(FIRST_NAMES, len(routes)), strict=True))
     parcels: dict[str, dict[str, Any]] = {
-        str(number): {f: rng.choice(values) for f, values in FIELDS.items()} | {"weight": rng.randint(1, 60)}
+        str(number): {f: rng.choice(values) for f, values in FIELDS.items()}
+        | {"weight": rng.randint(1, 60)}
         for number in rng.sample(range(10, 100), 3)
     }
     parcel, rules = next(iter(parcels)), list[Rule]()
@@ -61,7 +70,11 @@ def generate(rng: Random, tier: Rules) -> Item:
         rule: Rule = {"field": field, "limit": rng.randint(20, 40)}
         rules.append(rule)
         number, own = len(rules), parcels[parcel][field]
-        values = ["under", "over"] if weigh else [own, rng.choice([v for v in FIELDS[field] if v != own])]
+        values = (
+            ["under", "over"]
+            if weigh
+            else [own, rng.choice([v for v in FIELDS[field] if v != own])]
+        )
         rest = [f for f in unused if f != field]
         rule["next"] = {value: grow(level + 1, rest) for value in rng.sample(values, 2)}
         return number

@@ -101,7 +101,9 @@ FAMILY = Family(
     solve=solve,
     tiers={
         "easy": Books(orders=(1, 1), kinds=("sweep",), accounts=4, max_turns=5, max_tokens=48),
-        "standard": Books(orders=(2, 3), kinds=tuple(ORDERS), accounts=5, max_turns=12, max_tokens=128),
+        "standard": Books(
+            orders=(2, 3), kinds=tuple(ORDERS), accounts=5, max_turns=12, max_tokens=128
+        ),
         "hard": Books(orders=(4, 6), kinds=tuple(ORDERS), accounts=6, max_turns=20, max_tokens=128),
     },
 )

@@ -47,7 +47,9 @@ def apply(world: World, transform: str, text: str) -> str:
 
 def generate(rng: Random, tier: Pipeline) -> Item:
     def word() -> str:
-        return "".join(rng.choice("bdfgklmnprstvz") + rng.choice("aeiou") for _ in range(tier.syllables))
+        return "".join(
+            rng.choice("bdfgklmnprstvz") + rng.choice("aeiou") for _ in range(tier.syllables)
+        )
 
     words = {owner: word() for owner in rng.sample(FIRST_NAMES, 6)}
     owner = next(iter(words))
@@ -86,7 +88,9 @@ FAMILY = Family(
     solve=solve,
     tiers={
         "easy": Pipeline(steps=(2, 2), syllables=2, last_first=0, max_turns=5, max_tokens=40),
-        "standard": Pipeline(steps=(3, 5), syllables=4, last_first=0.3, max_turns=9, max_tokens=128),
+        "standard": Pipeline(
+            steps=(3, 5), syllables=4, last_first=0.3, max_turns=9, max_tokens=128
+        ),
         "hard": Pipeline(steps=(6, 9), syllables=6, last_first=0.6, max_turns=13, max_tokens=128),
     },
 )

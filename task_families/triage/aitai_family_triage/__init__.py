@@ -12,11 +12,19 @@ SERVICES = (
     "login maps media orders payments pricing profile queue ranking reports reviews router search "
     "sessions shipping storage sync tokens upload video wallet"
 )
-OPENINGS = ("Incident {} is open.", "You are paged for incident {}.", "Look into incident {}.",
-            "Users are hit by incident {}.")
+OPENINGS = (
+    "Incident {} is open.",
+    "You are paged for incident {}.",
+    "Look into incident {}.",
+    "Users are hit by incident {}.",
+)
 DIRECT = ("A direct dependency is at fault.", "One of its dependencies broke.")
 DEEP = ("The fault may lie several dependencies down.", "Follow the failures to their root.")
-QUESTIONS = ("Which deploy caused it?", "Which deploy should be rolled back?", "Name the bad deploy.")
+QUESTIONS = (
+    "Which deploy caused it?",
+    "Which deploy should be rolled back?",
+    "Name the bad deploy.",
+)
 
 
 class Outage(Tier):
@@ -112,7 +120,9 @@ FAMILY = Family(
     held_out=True,
     tiers={
         "easy": Outage(depth=(1, 1), healthy=1, earlier=1, later=0, max_turns=5, max_tokens=40),
-        "standard": Outage(depth=(1, 3), healthy=2, earlier=1, later=2, max_turns=10, max_tokens=128),
+        "standard": Outage(
+            depth=(1, 3), healthy=2, earlier=1, later=2, max_turns=10, max_tokens=128
+        ),
         "hard": Outage(depth=(3, 6), healthy=4, earlier=3, later=3, max_turns=14, max_tokens=128),
     },
 )

@@ -19,7 +19,9 @@ _FIXES: dict[type[BaseException], str] = {
 }
 
 
-def problem_from(error: BaseException, fix: str = "Correct the code so that it doesn't raise.") -> Problem:
+def problem_from(
+    error: BaseException, fix: str = "Correct the code so that it doesn't raise."
+) -> Problem:
     """Placed at the innermost line of the job's own code."""
     places = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:

@@ -87,6 +87,8 @@ def _exported(module: ModuleType, base: type) -> list[type]:
 def _runs_as_script(kind: type) -> bool:
     tree = ast.parse(inspect.getsource(inspect.getmodule(kind) or kind).lstrip("\ufeff"))
     return any(
-        isinstance(node, ast.If) and "__main__" in ast.unparse(node.test) and ".run()" in ast.unparse(node)
+        isinstance(node, ast.If)
+        and "__main__" in ast.unparse(node.test)
+        and ".run()" in ast.unparse(node)
         for node in tree.body
     )

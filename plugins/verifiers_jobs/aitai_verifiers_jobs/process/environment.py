@@ -83,7 +83,9 @@ class Environment:
         kind = type(drawn)
         if kind.data_type() is not type(drawn.data):
             data_name = type(drawn.data).__name__
-            message = f"{kind.__name__} doesn't name {data_name} as its data, so it can't be rebuilt"
+            message = (
+                f"{kind.__name__} doesn't name {data_name} as its data, so it can't be rebuilt"
+            )
             raise JobFault(problem_at(kind, message, f"Subclass vf.Task[{data_name}, MyState]."))
         data = kind.data_type().model_validate(drawn.data.model_dump(mode="json"))
         rebuilt = kind(data, self._taskset.config.task)

@@ -53,7 +53,9 @@ class Tools:
         try:
             arguments = json.loads(call.arguments or "{}")
         except json.JSONDecodeError as error:
-            return f"error: invalid JSON in tool arguments ({error}); resend the call with valid JSON"
+            return (
+                f"error: invalid JSON in tool arguments ({error}); resend the call with valid JSON"
+            )
         if not isinstance(arguments, dict):
             kind = type(arguments).__name__
             return f"error: tool arguments must be a JSON object, got {kind}; resend as an object"
@@ -79,4 +81,6 @@ class Tools:
                 "message": f"the tool {tool} raised {problem.message}",
                 "severity": "error" if bug else "warning",
             }
-            self.problems.setdefault((problem.file, problem.line), problem.model_copy(update=update))
+            self.problems.setdefault(
+                (problem.file, problem.line), problem.model_copy(update=update)
+            )

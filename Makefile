@@ -1,0 +1,46 @@
+# Each target sets up what it needs in .venv. PYTHON picks the interpreter, ARGS adds arguments.
+PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null \
+	&& echo $$p && break; done)
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PROJECTS := $(wildcard core/pyproject.toml backends/*/pyproject.toml plugins/*/pyproject.toml \
+	task_families/*/pyproject.toml)
+MEMBERS := $(patsubst %/pyproject.toml,./%,$(PROJECTS))
+
+.PHONY: run test lint install dist
+
+run: install
+	$(BIN)/aitai run $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy hatch_build.py benchmarks $(wildcard $(MEMBERS:%=%/aitai*) examples/*/aitai_*)
+	$(BIN)/lint-imports
+
+install: $(VENV)/.installed
+
+dist: $(BIN)/python
+	$(PIP) hatchling
+	rm -rf dist
+	for folder in . $(MEMBERS); do \
+		(cd $$folder && AITAI_RELEASE=1 $(abspath $(BIN))/python -m hatchling build \
+			--target wheel --directory "$(CURDIR)/dist") || exit 1; done
+
+$(BIN)/python:
+	@test -n "$(PYTHON)" || { echo "aitai needs Python 3.11, 3.12 or 3.13: make PYTHON=..."; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: $(PROJECTS) constraints.txt | $(BIN)/python
+	@echo "Installing aitai into $(VENV). The first time, this takes a few minutes."
+	$(PIP) $(MEMBERS:%=--editable %)
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.installed requirements-dev.txt
+	$(PIP) --requirement requirements-dev.txt
+	@touch $@

@@ -1,0 +1,1 @@
+"""For those who write families: a scaffold, families from JSONL, and the checks."""

@@ -1,0 +1,66 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+import aitai
+from aitai.cli.main import main
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    """No test sees the user's baselines, or writes into the checkout."""
+    monkeypatch.setenv("AITAI_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def repository():
+    return Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    from support import tiny
+
+    return {name: tiny.save(tmp_path_factory.mktemp(name), name) for name in ("llama", "qwen3")}
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tiny_models):
+    return tiny_models["llama"]
+
+
+@pytest.fixture(scope="session")
+def multi_hop():
+    return aitai.installed().family("multi_hop")
+
+
+@pytest.fixture
+def cli():
+    """`aitai`, in this process. A traceback fails the test."""
+
+    def invoke(*arguments, input=None):
+        return CliRunner().invoke(main, list(map(str, arguments)), input, catch_exceptions=False)
+
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def command():
+    """`aitai`, in a process of its own."""
+
+    def run(*arguments, env=None, cwd=None):
+        line = [sys.executable, "-P", "-m", "aitai", *map(str, arguments)]
+        env = os.environ | (env or {})
+        return subprocess.run(line, env=env, cwd=cwd, capture_output=True, text=True, timeout=900)
+
+    return run

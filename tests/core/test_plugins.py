@@ -1,0 +1,84 @@
+"""Plugins found through real entry points, in a process of their own."""
+
+import json
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+
+from support import plugins
+
+
+@pytest.fixture
+def install(tmp_path):
+    return partial(plugins.install, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("import not_installed", "No module named 'not_installed'"),
+        ("raise SystemExit(3)", "SystemExit"),
+        ("@aitai.hookimpl\ndef register_familys(register): ...", "register_familys"),
+        ("@aitai.hookimpl\ndef register_families(register): register(3)", "takes a Family"),
+        (
+            "class Half(aitai.Backend): name = 'half'\n"
+            "@aitai.hookimpl\ndef register_backends(register): register(Half)",
+            "doesn't define start_worker",
+        ),
+    ],
+)
+def test_a_broken_plugin_is_named_once_and_the_rest_work(command, install, source, cause):
+    done = command("plugins", "--json", env=install("broken", source))
+    assert done.returncode == 0
+    [warning] = done.stderr.splitlines()
+    assert "Plugin broken failed to load" in warning and cause in warning
+    listing = json.loads(done.stdout)
+    assert "multi_hop" in [plugin["name"] for plugin in listing["plugins"]]
+    assert [fault["plugin"] for fault in listing["faults"]] == ["broken"]
+
+
+def test_a_name_that_two_plugins_claim_goes_to_neither(command, install):
+    env = install(
+        "copycat",
+        """
+        from aitai_family_multi_hop import FAMILY
+        @aitai.hookimpl
+        def register_families(register): register(FAMILY)
+        """,
+    )
+    done = command("family", "sample", "multi_hop", env=env)
+    assert done.returncode == 2
+    assert "copycat" in done.stderr and "aitai-family-multi-hop" in done.stderr
+    assert command("family", "sample", "ledger", env=env).returncode == 0
+
+
+def test_a_plugin_can_add_a_command(command, install):
+    env = install(
+        "greeter",
+        """
+        @aitai.hookimpl
+        def register_commands(register):
+            register(click.Command("greet", callback=lambda: print("hello")))
+        """,
+    )
+    assert command("greet", env=env).stdout == "hello\n"
+    assert "greet" in command("--help", env=env).stdout
+
+
+def test_doctor_fails_on_a_broken_plugin_and_says_what_works(command, install):
+    done = command("doctor", "--json", env=install("broken", "1 / 0") | {"HF_HUB_OFFLINE": "1"})
+    statuses = {check["subject"]: check["status"] for check in json.loads(done.stdout)["checks"]}
+    assert done.returncode == 1
+    assert [subject for subject in statuses if statuses[subject] == "error"] == ["broken"]
+    assert statuses["torch engine"] == statuses["verifiers"] == "ok"
+
+
+def test_listing_plugins_imports_nothing_heavy():
+    code = (
+        "import sys; from aitai.cli.main import main; main(['plugins'], standalone_mode=False);"
+        "sys.exit(' '.join({'torch', 'verifiers', 'transformers', 'numpy'} & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

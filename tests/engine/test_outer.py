@@ -1,0 +1,73 @@
+"""The outer trainer and the guided agent, with a known reward in place of the inner loop."""
+
+import asyncio
+from statistics import fmean
+
+import aitai
+from aitai.brief import write_brief
+from aitai.setup import Setup
+
+
+class Bandit:
+    """A `Controller` that pays for one pick, and loses the episodes that make another."""
+
+    seed = 0
+
+    def __init__(self, setup, folder, family, steps):
+        self.setup, self.steps, self.folder = setup, range(1, steps + 1), aitai.RunFolder(folder)
+        brief = write_brief(setup, family, 0)
+        self.brief = brief.model_copy(
+            update={"messages": [aitai.Message(role="user", content="Go.")] * 2}
+        )
+        self.choices = [aitai.Choice(name="door", question="Which?", options=dict.fromkeys("abcd"))]
+        self.wins, self.metrics = {step: [] for step in self.steps}, []
+
+    def groups(self, step):
+        ids = [f"{step}-{n}" for n in range(12)]
+        return [
+            [
+                aitai.Episode(id=i, step=step, group=1, seed=aitai.derive_seed(i), brief=self.brief)
+                for i in ids
+            ]
+        ]
+
+    async def play(self, episode, model):
+        asked = (aitai.Message(role="assistant"), aitai.Message(role="tool", content="{}"))
+        policy = self.setup.agent.policy(self.brief, self.choices, model)
+        pick = (
+            await policy.reply(aitai.Request(messages=asked, seed=episode.seed))
+        ).message.content[-1]
+        self.wins[episode.step].append(pick == "c")
+        return aitai.EpisodeRecord(
+            id=episode.id, family="f", attempts=1, outcome="scored", reward=self.reward(pick)
+        )
+
+    def reward(self, pick):
+        return None if pick == "d" else float(pick == "c")
+
+    def note_model(self, model): ...
+
+    def end_step(self, step, checkpoint, metrics):
+        self.metrics.append(metrics)
+
+
+def train(kind, model, folder, family, steps):
+    setup = Setup(aitai.load_settings(outer_trainers={"torch": {"model": model, "lr": 0.02}}))
+    bandit = kind(setup, folder, family, steps)
+    asyncio.run(setup.outer_trainer.train(bandit))
+    return bandit
+
+
+def test_the_agent_learns_the_pick_that_is_rewarded(tiny_model, tmp_path, multi_hop):
+    wins = train(Bandit, tiny_model, tmp_path, multi_hop, steps=25).wins
+    assert fmean(wins[1] + wins[2]) < 0.5
+    assert fmean(wins[24] + wins[25]) > 0.8
+
+
+def test_lost_episodes_teach_the_agent_nothing(tiny_model, tmp_path, multi_hop):
+    class Unlucky(Bandit):
+        def reward(self, pick):
+            return None if pick in "ab" else 1.0
+
+    bandit = train(Unlucky, tiny_model, tmp_path, multi_hop, steps=2)
+    assert [metrics["grad_norm"] for metrics in bandit.metrics] == [0, 0]

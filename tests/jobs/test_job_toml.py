@@ -1,0 +1,107 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import aitai
+from aitai.setup import Setup
+from aitai_verifiers_jobs import job_toml
+
+RULES = Setup(aitai.load_settings(overrides=["job.models=small,large"])).rules(None)
+GOOD = """\
+model = "small"
+
+[prime_rl]
+max_steps = 12
+
+[prime_rl.orchestrator]
+batch_size = 32
+group_size = 8
+
+[prime_rl.trainer.optim]
+lr = 1e-3
+"""
+
+
+def check(folder, content):
+    (folder / "job.toml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return job_toml.check(folder, RULES)
+
+
+def test_every_setting_gets_an_explicit_value(tmp_path):
+    spec, problems = check(tmp_path, GOOD)
+    assert problems == []
+    assert set(spec.parameters) == set(RULES.parameters)
+    assert spec.parameters["trainer.optim.lr"] == 0.001
+    assert spec.parameters["trainer.model.lora.rank"] == 8
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        GOOD.encode("utf-8-sig"),
+        GOOD.encode("utf-16"),
+        GOOD.replace("\n", "\r\n"),
+        GOOD.replace("\n", "\r"),
+        "\n\n# a note\n" + GOOD.replace("\n", "  \n\n").strip(),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
+    assert check(tmp_path, content) == check(tmp_path, GOOD)
+
+
+def test_every_problem_is_reported_at_once_with_its_line_and_fix(tmp_path):
+    text = GOOD.replace("small", "huge").replace("= 12", "= 5000").replace("= 32", "= 30")
+    spec, problems = check(tmp_path, text.replace("lr =", "max_nrom ="))
+    assert spec is None
+    assert [(problem.line, problem.fix) for problem in problems] == [
+        (1, 'Set model, above the first table, to "small" or "large".'),
+        (4, "Use a whole number from 1 to 100."),
+        (7, "Make the batch a whole number of groups."),
+        (11, "Did you mean 'max_norm'?"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lines", "fix"),
+    [
+        ("prime_rl.max_steps = true", "whole number"),
+        ("prime_rl.max_steps = 1.5", "whole number"),
+        ('prime_rl.max_steps = "3"', "whole number"),
+        ("prime_rl.MAX_STEPS = 3", "Write max_steps under [prime_rl]"),
+        ("max_steps = 3", "Write max_steps under [prime_rl]"),
+        ("prime_rl.lr = 0.1", "Write lr under [prime_rl.trainer.optim]"),
+        ("prime_rl.trainer.optim = { lr = nan }", "a number from"),
+        ("prime_rl.trainer.optim.lr = inf", "a number from"),
+        ('prime_rl.trainer.optim.type = "muon"', '"adamw" or "sgd"'),
+        ('prime_rl.trainer.loss.type = "custom"', '"default" or "ipo"'),
+        ('prime_rl.trainer.loss.import_path = "os.system"', "Remove it"),
+        ('prime_rl.output_dir = "elsewhere"', "Remove it"),
+        ("prime_rl.trainer.scheduler.warmup_steps = 2", '"linear" or "cosine"'),
+        ('prime_rl.trainer.scheduler.type = "linear"', "make their sum"),
+        ("oops oops", "valid TOML"),
+    ],
+)
+def test_nothing_is_silently_ignored(tmp_path, lines, fix):
+    spec, [problem] = check(tmp_path, f'model = "small"\n{lines}\n')
+    assert spec is None
+    assert problem.line == 2
+    assert fix in problem.fix
+
+
+def test_a_huge_file_is_refused_by_its_size(tmp_path):
+    _, [problem] = check(tmp_path, GOOD + "#" * 2_000_000)
+    assert "1,000,000 bytes" in problem.message
+
+
+@given(
+    key=st.sampled_from([*RULES.parameters, "x", "trainer"]),
+    value=st.sampled_from(
+        ["0", "-1", "2", "64", "1e400", "0.5", '"sgd"', "[1]", "{}", "2026-01-01"]
+    ),
+)
+def test_a_job_that_passes_is_inside_every_range(tmp_path_factory, key, value):
+    spec, problems = check(
+        tmp_path_factory.mktemp("job"), f'model = "small"\nprime_rl.{key} = {value}'
+    )
+    assert bool(problems) == (spec is None)
+    assert spec is None or all(RULES.parameters[k].allows(v) for k, v in spec.parameters.items())

@@ -1,0 +1,135 @@
+import os
+import time
+
+import pytest
+
+import aitai
+from aitai.toolbox import Toolbox
+from aitai_verifiers_jobs.probe import compare_tools
+from support.jobs import RUBRIC_LINE, edit, line_of, write_job
+
+
+def check(job, *overrides):
+    return aitai.check_job(
+        job, settings=aitai.load_settings(overrides=["job.models=m", *overrides])
+    )
+
+
+@pytest.fixture
+def starter(tmp_path):
+    aitai.new_job(tmp_path / "job", "multi_hop", aitai.load_settings(overrides=["job.models=m"]))
+    return tmp_path / "job"
+
+
+def test_the_starter_job_has_no_problem_and_checking_leaves_no_trace(starter):
+    before = sorted(starter.rglob("*"))
+    assert str(check(starter)) == "The job is valid."
+    assert sorted(starter.rglob("*")) == before
+
+
+def test_faults_in_settings_tools_and_rubric_are_all_reported_at_once(starter):
+    env, world = starter / "job_env.py", starter / "job_world.py"
+    edit(starter / "job.toml", "lr = 0.0005", "lr = 5")
+    edit(env, "    TOOL_PREFIX = None\n", "")
+    edit(env, "    Tools.run()", "    pass")
+    edit(env, "return found / max(len(self.data.calls), len(made), 1)", "return found / len(made)")
+    edit(env, "return float(not trace.is_truncated and", "return float('nan') or (")
+    edit(world, "person.strip()", "persn.strip()")
+    validation = check(starter)
+    assert not validation.valid
+    assert {(p.file, p.line, p.message.split(":")[0]) for p in validation.problems} == {
+        ("job.toml", line_of(starter / "job.toml", "lr ="), "prime_rl.trainer.optim.lr is 5"),
+        (
+            "job_env.py",
+            line_of(env, "class Tools"),
+            "the tools of Tools would be named tools_<tool>",
+        ),
+        (
+            "job_env.py",
+            line_of(env, "class Tools"),
+            "verifiers starts Tools's file as a script, which never serves it",
+        ),
+        ("job_env.py", line_of(env, "/ len(made)"), "ZeroDivisionError"),
+        ("job_env.py", line_of(env, "weight=FORMAT_CREDIT"), "format returned nan"),
+        ("job_world.py", line_of(world, "persn"), "the tool get raised NameError"),
+    }
+    assert all(problem.fix for problem in validation.problems)
+
+
+def test_a_rubric_that_scores_all_alike_is_valid_with_a_warning(tmp_path):
+    validation = check(write_job(tmp_path / "job", "m", "print('noise'); return 1.0"))
+    assert validation.valid
+    assert [(p.severity, p.message) for p in validation.problems] == [
+        ("warning", "the rubric gave 1 to every trial rollout")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rubric", "message", "line"),
+    [
+        ("return 'good'", "rubric returned 'good'", RUBRIC_LINE - 2),
+        ("import sys; sys.exit(0)", "SystemExit", RUBRIC_LINE),
+        ("import os; os._exit(3)", "exited with code 3 while scoring", None),
+        ("while True: pass", "scoring a rollout took more than 3 s", None),
+        ("return len(bytearray(3 * 2**30))", "MemoryError", RUBRIC_LINE),
+    ],
+)
+def test_a_misbehaving_rubric_ends_in_one_error(tmp_path, rubric, message, line):
+    [problem] = check(write_job(tmp_path / "job", "m", rubric), "job.call_seconds=3").problems
+    assert (problem.severity, problem.line) == ("error", line)
+    assert message in problem.message
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("range(4)", "range(0)", "the taskset is empty"),
+        ('__all__ = ["Tasks"]', "", "__all__ lists 0"),
+        ("import verifiers", "import no_such_module, verifiers", "ModuleNotFoundError"),
+        ("async def rubric", "def rubric", "is not async"),
+        ("(self, trace)", "(self, trace, runtime)", "asks for 'runtime'"),
+        ("def load(self):", "def load(self)", "SyntaxError"),
+        ("def load(self):", "def load_environment(self):", "old verifiers API"),
+    ],
+)
+def test_a_broken_taskset_gets_one_error_that_names_the_cause(tmp_path, old, new, message):
+    job = write_job(tmp_path / "job", "m")
+    edit(job / "job_env.py", old, new)
+    [problem] = [p for p in check(job).problems if p.severity == "error"]
+    assert message in problem.message
+
+
+def test_job_code_gets_no_secret_and_leaves_no_process(tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "canary")
+    job, seen, pulse = write_job(tmp_path / "job", "m"), tmp_path / "seen", tmp_path / "pulse"
+    child = f"for i in $(seq 600); do echo >> {pulse}; sleep 0.05; done"
+    with (job / "job_env.py").open("a") as file:
+        file.write(
+            "import os, subprocess, time\n"
+            f"subprocess.Popen(['sh', '-c', {child!r}]); time.sleep(0.3)\n"
+            f"open({str(seen)!r}, 'w').write(f'{{os.getpid()}} {{os.environ}}')\n"
+        )
+    assert check(job).valid
+    assert "canary" not in seen.read_text()
+    assert int(seen.read_text().split()[0]) != os.getpid()
+    size = pulse.stat().st_size
+    time.sleep(0.3)
+    assert pulse.stat().st_size == size
+
+
+def test_an_empty_folder_names_both_missing_files(tmp_path):
+    (tmp_path / "job").mkdir()
+    assert [p.file for p in check(tmp_path / "job").problems] == ["job.toml", "job_env.py"]
+
+
+def test_tools_are_compared_with_the_evaluations(multi_hop):
+    def get(world, name: str, field: str): ...
+    def gets(world, person: str, field: str): ...
+    def search(world, text: str): ...
+
+    def findings(tool):
+        problems = compare_tools(Toolbox([tool]).specs, multi_hop.toolbox.specs)
+        return [(problem.severity, problem.fix) for problem in problems]
+
+    assert findings(get) == findings(gets) == [("error", "Define it as get(person, field).")]
+    assert [severity for severity, _ in findings(search)] == ["warning", "warning"]

@@ -1,0 +1,116 @@
+"""One starter job and one set of replies, under aitai's host and under verifiers' own runner."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+
+import aitai
+from aitai import ToolCall, say
+from aitai.setup import Setup
+from support import servers
+from support.jobs import edit
+from support.policies import Scripted, call
+
+MAX_TURNS = 6
+
+
+def scripts(rows):
+    """A way to play each of the first tasks: well, badly, and not to the end."""
+
+    def oracle(row):
+        return [call(made["name"], **made["arguments"]) for made in row["calls"]]
+
+    def answer(row):
+        return say(f"Answer: {row['answer']}")
+
+    first = rows[1]["calls"][0]["name"]
+    malformed = [("nothing", "{}"), (first, "{}"), (first, "{oops"), (first, "[1]")]
+    return [
+        [*oracle(rows[0]), answer(rows[0])],
+        [*(say("", ToolCall(name=n, arguments=a)) for n, a in malformed), answer(rows[1])],
+        [say("", *(r.message.tool_calls[0] for r in oracle(rows[2]) * 2)), say("Answer: no")],
+        (oracle(rows[3]) * MAX_TURNS)[:MAX_TURNS],
+        [*oracle(rows[4]), answer(rows[4]).model_copy(update={"cut_off": True})],
+    ]
+
+
+def completion(by_prompt, request):
+    messages = request["messages"]
+    asked = max(i for i, message in enumerate(messages) if message["role"] == "user")
+    turn = sum(message["role"] == "assistant" for message in messages[asked:])
+    reply = by_prompt[messages[asked]["content"]][turn]
+    calls = [
+        {"id": f"c{turn}{i}", "type": "function", "function": c.model_dump(exclude={"id"})}
+        for i, c in enumerate(reply.message.tool_calls)
+    ]
+    choice = {
+        "index": 0,
+        "message": {
+            "role": "assistant",
+            "content": reply.message.content,
+            "tool_calls": calls or None,
+        },
+        "finish_reason": "length" if reply.cut_off else "tool_calls" if calls else "stop",
+    }
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    about = {"id": "x", "object": "chat.completion", "created": 0, "model": "scripted"}
+    return 200, about | {"choices": [choice], "usage": usage}
+
+
+async def play_ours(host, plays):
+    """All at once and turn about, so that worlds would mix if they could."""
+
+    class Yielding(Scripted):
+        async def reply(self, request):
+            await asyncio.sleep(0)
+            return await super().reply(request)
+
+    async def play(task):
+        handle, prompt = host.begin(task)
+        opening, policy = aitai.Request(messages=prompt), Yielding(*plays[task])
+        rollout = await aitai.roll_out(policy, opening, partial(host.call, handle), MAX_TURNS)
+        grade = host.score(handle, rollout)
+        return {
+            "errors": [],
+            "reward": grade.reward,
+            "terms": grade.terms,
+            "results": [m.content for m in policy.requests[-1].messages if m.role == "tool"],
+            "tools": [tool.model_dump() for tool in host.tools()],
+        }
+
+    return await aitai.map_concurrently(play, range(host.load_tasks(len(plays))))
+
+
+@pytest.mark.parametrize("family", ["multi_hop", "ledger"])
+def test_rewards_and_tool_results_equal_the_runners(family, tmp_path, repository):
+    job, setup = tmp_path / "job", Setup(aitai.load_settings())
+    aitai.new_job(job, family)
+    edit(job / "job_env.py", "FORMAT_CREDIT = 0.0", "FORMAT_CREDIT = 0.25")
+    rows = [json.loads(line) for line in (job / "data/train.jsonl").read_text().splitlines()]
+    plays = scripts(rows)
+
+    log = tmp_path / "log"
+    with setup.job_format.host(job, setup.limits, setup.sandbox, seed=0, log=log) as host:
+        ours = asyncio.run(play_ours(host, plays))
+        assert host.tools() == setup.registry.family(family).toolbox.specs
+
+    by_prompt = {row["prompt"]: play for row, play in zip(rows, plays, strict=False)}
+    with servers.serve(partial(completion, by_prompt)) as url:
+        runner = repository / "tests/support/verifiers_runner.py"
+        done = subprocess.run(
+            [sys.executable, "-P", runner, f"{url}/v1", str(len(plays)), str(MAX_TURNS)],
+            env=os.environ
+            | {"PYTHONPATH": str(job), "HOME": str(tmp_path), "STAND_IN_KEY": "none"},
+            capture_output=True,
+            text=True,
+            timeout=400,
+        )
+    assert done.returncode == 0, done.stderr
+    assert ours == json.loads(done.stdout.splitlines()[-1])
+    assert ours[0]["reward"] == 2.25
+    assert len({row["reward"] for row in ours}) >= 4

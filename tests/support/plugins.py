@@ -1,0 +1,13 @@
+"""Third-party plugins for a test's own processes."""
+
+import textwrap
+
+
+def install(folder, name, source):
+    """Lays a distribution out as pip would. Returns the variables that put it on the path."""
+    info = folder / f"site/{name}-1.0.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(f"[aitai]\n{name} = {name}\n")
+    (info.parent / f"{name}.py").write_text("import aitai, click\n" + textwrap.dedent(source))
+    return {"PYTHONPATH": str(info.parent)}

@@ -1,0 +1,51 @@
+"""Plays a job's first tasks under verifiers' own runner, and prints what its traces hold.
+
+Usage: verifiers_runner.py BASE_URL TASKS MAX_TURNS, with the job's folder on PYTHONPATH.
+"""
+
+import asyncio
+import json
+import sys
+
+from verifiers.v1.cli.eval.runner import run_eval
+from verifiers.v1.configs.cli.eval import EvalConfig
+from verifiers.v1.harnesses.null import program
+from verifiers.v1.runtimes.subprocess import SubprocessRuntime
+
+
+async def use_this_python(self, script, env=None, **_):
+    """The harness would otherwise install uv, and its own dependencies, from the network."""
+    return [sys.executable, "-P", program.__file__]
+
+
+def main(url, tasks, max_turns):
+    SubprocessRuntime.prepare_uv_script = use_this_python
+    agent = {"harness": {"id": "null"}, "runtime": {"type": "subprocess"}, "max_turns": max_turns}
+    config = EvalConfig.model_validate(
+        {
+            "env": {"taskset": {"id": "job_env"}, "agent": agent},
+            "client": {"type": "eval", "base_url": url, "api_key_var": "STAND_IN_KEY"},
+            "model": "scripted",
+            "num_tasks": tasks,
+            "max_concurrent": 2,
+            "serve": None,
+            "rich": None,
+            "push": False,
+        }
+    )
+    traces = [trace for episode in asyncio.run(run_eval(config)) for trace in episode.traces]
+    rows = [
+        {
+            "errors": [error.message for error in trace.errors],
+            "reward": trace.reward,
+            "terms": {name: reward and reward.score for name, reward in trace.rewards.items()},
+            "results": [message.content for message in trace.tool_messages],
+            "tools": [tool.model_dump(exclude={"strict"}) for tool in trace.tools],
+        }
+        for trace in sorted(traces, key=lambda trace: trace.task.data.idx)
+    ]
+    print(json.dumps(rows))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
