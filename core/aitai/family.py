@@ -30,13 +30,13 @@ _MAX_MISSES = 5_000
 class Tier(Settings):
     """A level of difficulty, with the evaluation's caps. Subclass it to add a generator's knobs."""
 
-    max_turns: int = Field(8, ge=1)
+    max_turns: int = Field(default=8, ge=1)
     """Replies for one item, the final answer included."""
-    max_tokens: int = Field(64, ge=1)
+    max_tokens: int = Field(default=64, ge=1)
     """Tokens in one reply."""
     thinking: bool = False
     """Whether a model that has a thinking mode uses it."""
-    examples: int = Field(1, ge=0)
+    examples: int = Field(default=1, ge=0)
     """Worked examples that come before the prompt."""
 
 

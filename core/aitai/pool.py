@@ -38,14 +38,14 @@ class Pool:
 
     async def submit(self, work: Work) -> Result:
         """Queue some work and wait for its result. Lost work has been retried by then."""
-        result = self._results[work.id] = asyncio.get_running_loop().create_future()
+        self._results[work.id] = asyncio.get_running_loop().create_future()
         self._queue.put(work)
         self._on_progress(work.id, Progress(stage="queued"))
         self._serving = {task for task in self._serving if not task.done()}
         if len(self._serving) < self._settings.pool.workers:
             self._serving.add(asyncio.create_task(self._serve()))
         try:
-            return await result
+            return await self._results[work.id]
         finally:
             del self._results[work.id]
 

@@ -17,13 +17,13 @@ Names = Annotated[
 
 
 class EpisodeSettings(Settings):
-    max_attempts: int = Field(3, ge=1, le=10)
+    max_attempts: int = Field(default=3, ge=1, le=10)
     """Calls to `submit_job`."""
-    max_turns: int = Field(40, ge=1)
+    max_turns: int = Field(default=40, ge=1)
     """Replies from the agent."""
-    max_tokens: int = Field(32_000, ge=1)
+    max_tokens: int = Field(default=32_000, ge=1)
     """Tokens that the agent writes, in all."""
-    dev_items: int = Field(3, ge=0, le=50)
+    dev_items: int = Field(default=3, ge=0, le=50)
     """Items shown in the brief."""
     instructions: Path | None = None
     """A template that replaces the agent's instructions."""
@@ -32,29 +32,29 @@ class EpisodeSettings(Settings):
 class JobLimits(Settings):
     models: Names = ()
     """The base models that a job may train: Hub ids or folders. Default: the inner trainer's."""
-    max_steps: int = Field(100, ge=1, le=10_000)
+    max_steps: int = Field(default=100, ge=1, le=10_000)
     """The most training steps that a job may ask for."""
-    max_tokens: int = Field(1_000_000, ge=1)
+    max_tokens: int = Field(default=1_000_000, ge=1)
     """Rollout tokens, prompts included. Training ends there, and the job is scored."""
-    max_seconds: float = Field(3600.0, gt=0)
+    max_seconds: float = Field(default=3600.0, gt=0)
     """Training time. A job that passes it has crashed."""
-    call_seconds: float = Field(30.0, gt=0)
+    call_seconds: float = Field(default=30.0, gt=0)
     """Time for one call into the job's code: loading it, a tool, the rubric."""
-    memory_gb: float = Field(2.0, ge=0.5)
+    memory_gb: float = Field(default=2.0, ge=0.5)
     """Memory for the job's code."""
 
 
 class EvaluationSettings(Settings):
-    items: int = Field(200, ge=1, le=100_000)
+    items: int = Field(default=200, ge=1, le=100_000)
     """Items in the hidden evaluation."""
-    seed: int | None = Field(None, ge=0)
+    seed: int | None = Field(default=None, ge=0)
     """Fixes those items. Default: derived from the run's seed."""
 
 
 class PoolSettings(Settings):
-    workers: int = Field(1, ge=1, le=1024)
+    workers: int = Field(default=1, ge=1, le=1024)
     """The most workers at once."""
-    retries: int = Field(2, ge=0, le=20)
+    retries: int = Field(default=2, ge=0, le=20)
     """How often lost work is tried again."""
 
 
@@ -66,13 +66,13 @@ class RewardSettings(Settings):
 
 
 class RunSettings(Settings):
-    seed: int | None = Field(None, ge=0)
+    seed: int | None = Field(default=None, ge=0)
     """Fixes the whole run. Default: a random one, kept in `run.json`."""
-    steps: int = Field(1, ge=1, le=100_000)
+    steps: int = Field(default=1, ge=1, le=100_000)
     """Outer steps: updates of the agent."""
-    groups: int = Field(1, ge=1, le=1000)
+    groups: int = Field(default=1, ge=1, le=1000)
     """Briefs in a step."""
-    group_size: int = Field(4, ge=1, le=1000)
+    group_size: int = Field(default=4, ge=1, le=1000)
     """Episodes that share a brief."""
     families: Names = ()
     """What the agent trains on. Default: every installed family that isn't held out."""

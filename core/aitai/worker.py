@@ -61,11 +61,11 @@ class _Task:
         items = family.items(work.tier, work.split, size, setup.evaluation_seed)
         scorer = setup.inner_trainer.scorer()
         key = baseline_cache.score_key(family, work.tier, items, model, scorer)
-        if work.kind != "baseline":
-            scores = self._score(model, self._folder / WEIGHTS, items)
-        elif not (scores := baseline_cache.recall(key)):
-            scores = self._score(model, None, items)
+        if work.kind == "baseline":
+            scores = baseline_cache.recall(key) or self._score(model, None, items)
             baseline_cache.remember(key, scores)
+        else:
+            scores = self._score(model, self._folder / WEIGHTS, items)
         return Result(
             status="scored", model=model, scorer=scorer, key=key, scores=scores, usage=self.usage
         )

@@ -33,6 +33,9 @@ class Rubric:
         self.begun.append(task)
         return 0, ASK
 
+    def call(self, handle, call):
+        return "error: there are no tools"
+
     def score(self, handle, rollout):
         return aitai.Grade(reward=self.reward(rollout.messages[-1].content))
 

@@ -12,10 +12,18 @@ from verifiers.v1.configs.cli.eval import EvalConfig
 from verifiers.v1.harnesses.null import program
 from verifiers.v1.runtimes.subprocess import SubprocessRuntime
 
+# The harness gives its client an httpx timeout, which openai now refuses: it has moved to httpx2.
+HARNESS = f"""
+import openai, runpy
+client = openai.AsyncOpenAI
+openai.AsyncOpenAI = lambda timeout, **options: client(**options)
+runpy.run_path({program.__file__!r}, run_name="__main__")
+"""
+
 
 async def use_this_python(self, script, env=None, **_):
     """The harness would otherwise install uv, and its own dependencies, from the network."""
-    return [sys.executable, "-P", program.__file__]
+    return [sys.executable, "-c", HARNESS]
 
 
 def main(url, tasks, max_turns):

@@ -22,7 +22,7 @@ class LocalBackend(Backend):
     preset = "quick"
 
     class Settings(aitai.Settings):
-        threads: int | None = Field(None, ge=1)
+        threads: int | None = Field(default=None, ge=1)
         """CPU threads for each worker. Set it if there are several. Default: one per core."""
 
     settings: Settings

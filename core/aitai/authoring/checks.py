@@ -24,7 +24,7 @@ from aitai.setup import Setup
 Status = Literal["passed", "failed", "skipped"]
 Finding = tuple[Status, str]
 
-_BAD_VALUES = (
+_BAD_VALUES: tuple[object, ...] = (
     "",
     " ",
     "no such thing",

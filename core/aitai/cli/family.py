@@ -35,14 +35,20 @@ def family() -> None:
 def list_families(as_json: bool) -> None:
     """List the installed families."""
     entries = installed().entries("families")
-    rows = [_about(entry.value) | {"distribution": entry.distribution} for entry in entries]
+    rows: list[dict[str, Any]] = [
+        _about(entry.value) | {"distribution": entry.distribution} for entry in entries
+    ]
     if as_json:
         output.echo_json(rows)
     elif not rows:
         output.echo("No family is installed. `aitai family new NAME` writes one.")
     else:
         cells = [
-            [r["name"] + " (held out)" * r["held_out"], ", ".join(r["tiers"]), r["description"]]
+            [
+                f"{r['name']} (held out)" if r["held_out"] else r["name"],
+                ", ".join(r["tiers"]),
+                r["description"],
+            ]
             for r in rows
         ]
         output.draw(output.table(["family", "tiers", "what it asks"], cells))
@@ -126,7 +132,7 @@ def play(name: str, seed: int | None, tier: str | None) -> None:
 def check(
     names: tuple[str, ...], n: int, tiers: tuple[str, ...], record: bool, as_json: bool
 ) -> None:
-    """Prove that a family is solvable, repeatable and free of shortcuts. With no NAME, check all."""
+    """Prove that families are solvable, repeatable and free of shortcuts. Default: all."""
     registry = installed()
     chosen = [registry.family(name) for name in names] or [
         e.value for e in registry.entries("families")

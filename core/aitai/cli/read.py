@@ -65,8 +65,8 @@ def show_record(run: RunFolder, episode: EpisodeRecord) -> None:
         f"{n} {kind.replace('_', ' ')}" for kind, n in (episode.failures or {}).items()
     )
     low, high = episode.post_interval or (0, 0)
-    usage, planned = episode.usage, (run.curve(episode.id) or [None])[-1]
-    capped = episode.outcome == "scored" and not (planned and planned.step == planned.steps)
+    usage, curve = episode.usage, run.curve(episode.id)
+    capped = episode.outcome == "scored" and not any(point.step == point.steps for point in curve)
     lines = {
         "episode": f"{episode.id}, {episode.family} ({episode.tier}), attempt {episode.attempts}",
         "outcome": episode.outcome,

@@ -18,7 +18,7 @@ class Guided(Agent):
     learns = True
 
     class Settings(aitai.Settings):
-        temperature: float = Field(2.0, gt=0)
+        temperature: float = Field(default=2.0, gt=0)
         """For its picks. An untrained model is too sure of itself to explore at 1."""
 
     settings: Settings

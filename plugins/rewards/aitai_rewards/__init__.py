@@ -17,7 +17,7 @@ class Validation(RewardComponent):
     weight = 0.35
 
     class Settings(aitai.Settings):
-        decay: float = Field(0.1, ge=0, le=1)
+        decay: float = Field(default=0.1, ge=0, le=1)
         """What each attempt after the first costs."""
 
     settings: Settings
@@ -38,9 +38,9 @@ class JobQuality(RewardComponent):
     weight = 0.60
 
     class Settings(aitai.Settings):
-        uplift_share: float = Field(0.75, ge=0, le=1)
+        uplift_share: float = Field(default=0.75, ge=0, le=1)
         """The uplift's share of the term. The final score has the rest."""
-        uplift_scale: float = Field(0.25, gt=0)
+        uplift_scale: float = Field(default=0.25, gt=0)
         """The uplift at which the tanh's argument is 1."""
 
     settings: Settings

@@ -11,7 +11,7 @@ from huggingface_hub import (
     snapshot_download,
     try_to_load_from_cache,
 )
-from huggingface_hub.utils import disable_progress_bars
+from huggingface_hub.utils.tqdm import disable_progress_bars
 from safetensors import safe_open
 
 from aitai import AitaiError, Diagnosis, ModelInfo, closest

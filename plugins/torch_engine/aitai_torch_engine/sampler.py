@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -116,7 +117,7 @@ class Sampler:
     def _prune(self) -> None:
         """Forget the nodes that no reply follows from, since attention pays for every node."""
         old, self._tree = self._tree, TokenTree()
-        live = old.visible([row.tip for row in self._rows]).any(axis=0).nonzero()[0].tolist()
+        live = np.flatnonzero(old.visible([row.tip for row in self._rows]).any(axis=0)).tolist()
         new = {ROOT: ROOT}
         for node in live:
             new[node] = self._tree.extend(new[old.parents[node]], old.tokens[node])

@@ -18,18 +18,18 @@ class EngineSettings(Settings):
     """`auto` takes CUDA, then MPS, then the CPU."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
     """The base model's precision. `auto` is bfloat16 on CUDA, and on CPUs that compute in it."""
-    batch_size: int = Field(32, ge=1)
+    batch_size: int = Field(default=32, ge=1)
     """Conversations sampled at once."""
-    micro_batch_tokens: int = Field(384, ge=16)
+    micro_batch_tokens: int = Field(default=384, ge=16)
     """About how many distinct tokens one backward pass holds. Lower it to save memory."""
 
 
 class OuterSettings(EngineSettings):
     model: str = SMALL
     """The agent's base model: a Hub id or a folder."""
-    lr: float = Field(3e-4, gt=0)
+    lr: float = Field(default=3e-4, gt=0)
     """AdamW's learning rate."""
-    lora_rank: int = Field(8, ge=1)
+    lora_rank: int = Field(default=8, ge=1)
     """The rank of the agent's adapter."""
-    max_norm: float = Field(1.0, gt=0)
+    max_norm: float = Field(default=1.0, gt=0)
     """The gradient's norm is clipped to this."""

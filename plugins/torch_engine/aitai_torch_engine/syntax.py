@@ -88,6 +88,7 @@ class CompactSyntax:
     """
 
     _CALL = re.compile(r"\s*(\w+)\((.*)\)\s*")
+    _BARE = re.compile(r"[\w+\-*/.#@]([\w+\-*/.#@: ]*\w)?")
     _ARGUMENT = re.compile(r'\s*(?:"(?:[^"\\]|\\.)*"|\[[^\]]*\])\s*(?=,|$)|[^,]*')
 
     def __init__(self, tokenizer: Any) -> None:
@@ -167,22 +168,20 @@ class CompactSyntax:
             return value[1:-1]
         return parsed if isinstance(parsed, str) or schema.get("type") != "string" else value
 
-    @staticmethod
-    def _write(call: ToolCall, tools: Sequence[ToolSpec]) -> str:
+    @classmethod
+    def _write(cls, call: ToolCall, tools: Sequence[ToolSpec]) -> str:
         arguments = _json(call.arguments)
         if not isinstance(arguments, dict):
             return f"{call.name}({call.arguments})"
         order = next((list(tool.arguments) for tool in tools if tool.name == call.name), [])
         values: list[str] = []
-        for position, name in enumerate(
-            dict.fromkeys(n for n in order + [*arguments] if n in arguments)
+        for place, name in enumerate(
+            n for n in dict.fromkeys([*order, *arguments]) if n in arguments
         ):
             value = arguments[name]
-            bare = isinstance(value, str) and re.fullmatch(
-                r"[\w+\-*/.#@]([\w+\-*/.#@: ]*\w)?", value
-            )
+            bare = isinstance(value, str) and cls._BARE.fullmatch(value)
             text = value if bare else json.dumps(value, ensure_ascii=False)
-            values.append(text if order[position : position + 1] == [name] else f"{name}={text}")
+            values.append(text if order[place : place + 1] == [name] else f"{name}={text}")
         return f"{call.name}({', '.join(values)})"
 
 

@@ -37,9 +37,8 @@ def _excerpt(family: Family, functions: list[Callable[..., Any]]) -> tuple[list[
     while new := [s for s in statements if s not in kept and needed & set(_changed(s))]:
         kept += new
         needed |= {name for statement in new for name in _globals_used(statement)}
-    if getattr(module, family.generate.__name__, None) is family.generate:
-        if family.generate.__name__ in needed:
-            raise _refusal(family, "they use the generator, which a job must not get")
+    if any(vars(module).get(name) is family.generate for name in needed):
+        raise _refusal(family, "they use the generator, which a job must not get")
 
     imports: list[str] = []
     body: list[str] = []

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -33,7 +33,7 @@ from aitai_verifiers_jobs.wire import MAX_LINE_BYTES, Call, JobFault, Response
 T = TypeVar("T")
 
 _START_SECONDS = 300
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class HostDied(JobFault):

@@ -1,4 +1,4 @@
-"""The keys that `[prime_rl]` may hold. They are prime-rl's own; none names code, a host or a path."""
+"""The keys that `[prime_rl]` may hold. They are prime-rl's own, and none names code or a path."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

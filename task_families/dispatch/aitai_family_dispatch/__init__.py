@@ -14,7 +14,10 @@ FIELDS = {
     "wrapping": ("paper", "plastic", "wood"),
     "state": ("wet", "dry", "torn"),
 }
-ROUTES = "north south east west coast harbor valley airport river market forest bridge hill lake park mill"
+ROUTES = (
+    "north south east west coast harbor valley airport "
+    "river market forest bridge hill lake park mill"
+)
 STARTS = (
     "Check the {field} of parcel {parcel}.",
     "Inspect parcel {parcel} for its {field}.",

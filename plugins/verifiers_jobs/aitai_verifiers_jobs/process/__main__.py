@@ -11,10 +11,10 @@ from aitai_verifiers_jobs.process.environment import Environment
 from aitai_verifiers_jobs.wire import Call, JobFault, Response
 
 
-async def answer(environment: Environment, call: Call) -> str:
+def answer(runner: asyncio.Runner, environment: Environment, call: Call) -> str:
     try:
         value = getattr(environment, call.method)(**call.arguments)
-        value = await value if inspect.isawaitable(value) else value
+        value = runner.run(value) if inspect.iscoroutine(value) else value
         return Response(value=value).model_dump_json()
     except JobFault as fault:
         return Response(problems=fault.problems).model_dump_json()
@@ -33,7 +33,7 @@ def main() -> None:
     print(Response().model_dump_json(), file=responses, flush=True)
     with asyncio.Runner() as runner:
         for line in requests:
-            response = runner.run(answer(environment, Call.model_validate_json(line)))
+            response = answer(runner, environment, Call.model_validate_json(line))
             print(response, file=responses, flush=True)
 
 

@@ -44,9 +44,9 @@ def check_toolset(toolset: Any, task_class: type) -> Iterator[Problem]:
         message = f"{kind.__name__} and {task_class.__name__} have different state classes"
         fix = "Use one: vf.Task[MyData, MyState] and vf.Toolset[vf.SharedToolsetConfig, MyState]."
         yield problem_at(kind, message, fix)
-    if not isinstance(toolset.config, vf.SharedToolsetConfig) or toolset.config != type(
-        toolset.config
-    )(**toolset.config.model_dump(exclude={"url", "runtime"})):
+    config = toolset.config
+    shared = isinstance(config, vf.SharedToolsetConfig)
+    if not shared or config.url or config.runtime.type != "subprocess":
         message = f"{kind.__name__} needs a shared config, with no url or runtime of its own"
         yield problem_at(kind, message, f"Make it as {kind.__name__}(vf.SharedToolsetConfig()).")
     if not _runs_as_script(kind):
