@@ -3,6 +3,7 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null \
 	&& echo $$p && break; done)
 VENV ?= .venv
+DIST ?= dist
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PROJECTS := $(wildcard core/pyproject.toml backends/*/pyproject.toml plugins/*/pyproject.toml \
@@ -27,10 +28,10 @@ install: $(VENV)/.installed
 
 dist: $(BIN)/python
 	$(PIP) hatchling
-	rm -rf dist
+	rm -f $(DIST)/aitai*.whl
 	for folder in . $(MEMBERS); do \
-		(cd $$folder && AITAI_RELEASE=1 $(abspath $(BIN))/python -m hatchling build \
-			--target wheel --directory "$(CURDIR)/dist") || exit 1; done
+		(cd $$folder && AITAI_RELEASE=1 "$(abspath $(BIN))/python" -m hatchling build \
+			--target wheel --directory "$(abspath $(DIST))") || exit 1; done
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "aitai needs Python 3.11, 3.12 or 3.13: make PYTHON=..."; exit 1; }

@@ -90,7 +90,7 @@ class Host:
         try:
             response = Response.model_validate_json(self._read(doing, self._limits.call_seconds))
             if response.problems:
-                raise JobFault(*response.problems)
+                raise (HostDied if response.fatal else JobFault)(*response.problems)
             value: T = _adapter(kind).validate_python(response.value)
         except ValidationError:
             fix = "Don't write to file descriptors that you didn't open."

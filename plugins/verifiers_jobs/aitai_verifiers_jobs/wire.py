@@ -17,6 +17,8 @@ class Call(Frozen):
 class Response(Frozen):
     value: Any = None
     problems: tuple[Problem, ...] = ()
+    fatal: bool = False
+    """The process can answer nothing more."""
 
 
 class JobFault(JobError):

@@ -18,17 +18,14 @@ ROUTES = (
     "north south east west coast harbor valley airport "
     "river market forest bridge hill lake park mill"
 )
+USUAL_ROUTE = dict(zip([*FIELDS["size"], *FIELDS["color"]], ROUTES.split(), strict=False))
 STARTS = (
     "Check the {field} of parcel {parcel}.",
     "Inspect parcel {parcel} for its {field}.",
     "Parcel {parcel} is routed by its {field}.",
     "Look at parcel {parcel}'s {field}.",
 )
-BRANCHES = (
-    "If {value}, use {goal}.",
-    "If it is {value}, take {goal}.",
-    "For {value}, choose {goal}.",
-)
+BRANCHES = ("If {value}, go {goal}.", "When {value}, send it {goal}.", "For {value}, head {goal}.")
 QUESTIONS = ("Who drives it?", "Who is the driver?", "Name its driver.")
 
 Rule = dict[str, Any]
@@ -37,6 +34,12 @@ Rule = dict[str, Any]
 class Rules(Tier):
     depth: tuple[int, int]
     """The least and the most inspections on the way to a route."""
+    branches: int
+    """The values that a rule tells apart."""
+    fields: int
+    """How many of the fields rules may use."""
+    fixed_routes: bool = False
+    """Whether a value leads to the same route in every item."""
     weighing: float
     """How often a rule compares the weight with a threshold."""
 
@@ -73,16 +76,16 @@ def generate(rng: Random, tier: Rules) -> Item:
         rule: Rule = {"field": field, "limit": rng.randint(20, 40)}
         rules.append(rule)
         number, own = len(rules), parcels[parcel][field]
-        values = (
-            ["under", "over"]
-            if weigh
-            else [own, rng.choice([v for v in FIELDS[field] if v != own])]
-        )
+        others = [value for value in FIELDS.get(field, ()) if value != own]
+        values = ["under", "over"] if weigh else [own, *rng.sample(others, tier.branches - 1)]
         rest = [f for f in unused if f != field]
-        rule["next"] = {value: grow(level + 1, rest) for value in rng.sample(values, 2)}
+        rule["next"] = {
+            value: USUAL_ROUTE[value] if tier.fixed_routes else grow(level + 1, rest)
+            for value in rng.sample(values, len(values))
+        }
         return number
 
-    grow(0, [*FIELDS, "weight"])
+    grow(0, [*list(FIELDS)[: tier.fields], "weight"])
     route = follow(rules, lambda field: str(parcels[parcel][field]))
     return Item(
         prompt=f"{describe(rng, rules, parcel)} {rng.choice(QUESTIONS)}",
@@ -99,7 +102,7 @@ def describe(rng: Random, rules: list[Rule], parcel: str) -> str:
         sentences.append(start.format(field=rule["field"], parcel=parcel))
         words = {"under": f"under {rule['limit']}", "over": f"{rule['limit']} or more"}
         for value, goal in rule["next"].items():
-            place = f"rule {goal}" if isinstance(goal, int) else f"route {goal}"
+            place = f"to rule {goal}" if isinstance(goal, int) else f"to {goal}"
             sentences.append(wording.format(value=words.get(value, value), goal=place))
     return " ".join(sentences)
 
@@ -128,9 +131,21 @@ FAMILY = Family(
     generate=generate,
     solve=solve,
     tiers={
-        "easy": Rules(depth=(1, 1), weighing=0, max_turns=4, max_tokens=40),
-        "standard": Rules(depth=(2, 3), weighing=0.3, max_turns=8, max_tokens=128),
-        "hard": Rules(depth=(4, 4), weighing=0.4, max_turns=10, max_tokens=128),
+        "easy": Rules(
+            depth=(1, 1),
+            branches=3,
+            fields=2,
+            fixed_routes=True,
+            weighing=0,
+            max_turns=4,
+            max_tokens=40,
+        ),
+        "standard": Rules(
+            depth=(2, 3), branches=2, fields=6, weighing=0.3, max_turns=8, max_tokens=128
+        ),
+        "hard": Rules(
+            depth=(4, 4), branches=2, fields=6, weighing=0.4, max_turns=10, max_tokens=128
+        ),
     },
 )
 

@@ -20,7 +20,8 @@ def answer(runner: asyncio.Runner, environment: Environment, call: Call) -> str:
         return Response(problems=fault.problems).model_dump_json()
     except BaseException as error:
         traceback.print_exc()
-        return Response(problems=(problem_from(error),)).model_dump_json()
+        fatal = not isinstance(error, Exception)  # sys.exit leaves the event loop half run.
+        return Response(problems=(problem_from(error),), fatal=fatal).model_dump_json()
 
 
 def main() -> None:
