@@ -29,7 +29,7 @@ def test_the_starter_job_has_no_problem_and_checking_leaves_no_trace(starter):
 
 def test_faults_in_settings_tools_and_rubric_are_all_reported_at_once(starter):
     env, world = starter / "job_env.py", starter / "job_world.py"
-    edit(starter / "job.toml", "lr = 0.0005", "lr = 5")
+    edit(starter / "job.toml", "lr = 0.0004", "lr = 5")
     edit(env, "    TOOL_PREFIX = None\n", "")
     edit(env, "    Tools.run()", "    pass")
     edit(env, "return found / max(len(self.data.calls), len(made), 1)", "return found / len(made)")

@@ -69,7 +69,7 @@ def settings(as_json: bool) -> None:
 @options.overrides
 @options.as_json
 def doctor(config: str | None, overrides: tuple[str, ...], as_json: bool) -> None:
-    """Check what works on this machine, and say how to fix what doesn't."""
+    """Check what works here, and say how to fix what doesn't."""
     found = list(_diagnoses(Setup(load_settings(config, overrides=overrides))))
     healthy = all(diagnosis.status != "error" for diagnosis in found)
     if as_json:

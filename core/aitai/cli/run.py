@@ -25,7 +25,7 @@ from aitai.errors import AitaiError
 @options.out
 @options.as_json
 def run(config: Path | None, out: Path | None, as_json: bool, **values: Any) -> None:
-    """Run both loops: an agent writes jobs, they train models, and the agent learns.
+    """Run both loops: jobs train models, and their scores train the agent.
 
     CONFIG is a TOML file of settings, laid over the preset (quick, on the local backend).
     """

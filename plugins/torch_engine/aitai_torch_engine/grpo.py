@@ -44,6 +44,8 @@ def backward(model: Any, batch: Sequence[Weighted], max_nodes: int) -> float:
     tokens = sum(len(sample.tokens) for sample, _ in batch)
     total = 0.0
     for tree, weights in _pack([pair for pair in batch if pair[1] and pair[0].tokens], max_nodes):
+        # Training mode turns on recomputing activations, which a tree that is too large needs.
+        model.train(len(tree) > max_nodes)
         hidden = hidden_states(model, tree, range(len(tree)))
         logprobs_NV = log_probabilities(
             model,
@@ -55,6 +57,7 @@ def backward(model: Any, batch: Sequence[Weighted], max_nodes: int) -> float:
         loss = -(logprobs_N * logprobs_N.new_tensor(list(weights.values()))).sum() / tokens
         loss.backward()
         total += loss.item()
+    model.eval()
     return total
 
 

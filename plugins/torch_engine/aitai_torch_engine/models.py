@@ -62,6 +62,8 @@ class Base:
         )
         if "sliding_attention" in (getattr(model.config, "layer_types", None) or ()):
             raise AitaiError(f"'{info.name}' has sliding-window layers, which the engine lacks.")
+        model.activation_checkpointing_enable()
+        model.disable_input_require_grads()
         # Adapters then name the model as its users know it, and not by a path into a cache.
         model.name_or_path = model.config.name_or_path = info.name
         return cls(info, model.to(device).eval().requires_grad_(False), tokenizer)

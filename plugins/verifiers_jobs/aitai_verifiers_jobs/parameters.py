@@ -27,7 +27,7 @@ def allowed(limits: JobLimits) -> dict[str, Parameter]:
         TEMPERATURE: _number("Sampling temperature", 0.7, 0.1, 2.0),
         REPLY_TOKENS: _number("Tokens in one reply", 128, 1, 2048),
         "trainer.optim.type": _one_of("The optimizer", "adamw", "sgd", "muon", "sign_sgd"),
-        LR: _number("Peak learning rate", 5e-4, 1e-7, 0.01),
+        LR: _number("Peak learning rate", 4e-4, 1e-7, 0.01),
         "trainer.optim.weight_decay": _number("Weight decay", 0.01, 0.0, 1.0),
         "trainer.optim.max_norm": _number("Gradient clipping", 1.0, 0.01, 100.0),
         SCHEDULER: _one_of("The learning rate's schedule", "constant", "linear", "cosine"),

@@ -73,7 +73,7 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
         setting(
             STEPS, "How many steps should it train?", [steps // 2, steps * 3 // 4, steps, steps * 2]
         ),
-        setting(LR, "What learning rate?", [2e-4, 5e-4, 1e-3]),
+        setting(LR, "What learning rate?", [2e-4, 4e-4, 8e-4]),
         setting(TEMPERATURE, "What sampling temperature?", [0.5, 0.7, 1.0]),
         setting(GROUP, "How many rollouts of each task?", [2, 4, 8]),
     ]

@@ -25,7 +25,7 @@ STARTS = (
     "Parcel {parcel} is routed by its {field}.",
     "Look at parcel {parcel}'s {field}.",
 )
-BRANCHES = ("If {value}, go {goal}.", "When {value}, send it {goal}.", "For {value}, head {goal}.")
+BRANCHES = ("If {value}, use {goal}.", "When {value}, go to {goal}.", "For {value}, take {goal}.")
 QUESTIONS = ("Who drives it?", "Who is the driver?", "Name its driver.")
 
 Rule = dict[str, Any]
@@ -102,7 +102,7 @@ def describe(rng: Random, rules: list[Rule], parcel: str) -> str:
         sentences.append(start.format(field=rule["field"], parcel=parcel))
         words = {"under": f"under {rule['limit']}", "over": f"{rule['limit']} or more"}
         for value, goal in rule["next"].items():
-            place = f"to rule {goal}" if isinstance(goal, int) else f"to {goal}"
+            place = f"rule {goal}" if isinstance(goal, int) else f"route {goal}"
             sentences.append(wording.format(value=words.get(value, value), goal=place))
     return " ".join(sentences)
 
