@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from itertools import count
@@ -81,6 +82,7 @@ def check_job(
     folder: str | Path, family: str | None = None, settings: RunSettings | None = None
 ) -> Validation:
     """Run the validation probe. `family` defaults to the one that the job was written for."""
+    _require_no_event_loop()
     setup = Setup(_for_job(Path(folder), family, settings or load_settings()))
     chosen = setup.families[0] if setup.settings.families else None
     return setup.job_format.validate(Path(folder), setup.rules(chosen), setup.sandbox)
@@ -108,6 +110,8 @@ def run_job(
     validation = check_job(folder, settings.families[0], settings)
     if not validation.valid or validation.spec is None:
         raise InvalidJob(validation)
+    for problem in validation.problems:
+        (observer or Observer()).on_warning(str(problem))
     limits = settings.job.model_copy(
         update={"models": settings.job.models or (validation.spec.model,)}
     )
@@ -118,7 +122,8 @@ def run_job(
     async def one_episode(controller: Controller) -> RunFolder:
         await controller.measure_baselines(setup.families)
         [[episode]] = controller.groups(1)
-        shutil.copytree(folder, controller.folder.episode_folder(episode.id) / JOB)
+        job = controller.folder.episode_folder(episode.id) / JOB
+        shutil.copytree(folder, job, ignore_dangling_symlinks=True)
         await controller.finish(episode, Submission(attempts=1, job=validation.spec))
         controller.end_step(1)
         return controller.folder
@@ -135,12 +140,12 @@ def _control(
     with_agent: bool = False,
 ) -> T:
     observer = observer or Observer()
-    learns = with_agent and setup.agent.learns
+    _require_no_event_loop()
     info = RunInfo(
         started=datetime.now(UTC),
         settings=setup.resolved(with_agent=with_agent),
         versions=_versions(setup.registry),
-        trained_on_held_out=tuple(f.name for f in setup.families if f.held_out and learns),
+        trained_on_held_out=tuple(f.name for f in setup.families if f.held_out and with_agent),
     )
 
     async def main(folder: RunFolder) -> T:
@@ -151,6 +156,15 @@ def _control(
     with RunFolder.create(out or _new_run_path(), info) as folder:
         observer.on_start(folder)
         return asyncio.run(main(folder))
+
+
+def _require_no_event_loop() -> None:
+    with suppress(RuntimeError):
+        asyncio.get_running_loop()
+        raise UsageError(
+            "aitai starts its own event loop, and one is already running, as in a notebook. "
+            "Use a thread: await asyncio.to_thread(aitai.run, settings)."
+        )
 
 
 def _seeded(settings: RunSettings) -> RunSettings:

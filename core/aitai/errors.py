@@ -1,7 +1,9 @@
 """Errors that a user can act on. The CLI prints them as a message, never as a traceback."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class AitaiError(Exception):
@@ -22,6 +24,17 @@ class JobError(AitaiError):
 
 class WorkerLost(AitaiError):
     """A worker died or could not be reached. Our fault, so its work is tried again."""
+
+
+def explain(error: BaseException) -> str:
+    """One line for any exception. An unexpected one gets its type and its place."""
+    if isinstance(error, AitaiError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    place = (
+        f" at {Path(*Path(frames[-1].filename).parts[-2:])}:{frames[-1].lineno}" if frames else ""
+    )
+    return f"{type(error).__name__}{place}: {str(error)[:300]}".removesuffix(": ")
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

@@ -12,7 +12,7 @@ import pluggy
 
 from aitai import hookspecs, kinds
 from aitai.base import Frozen
-from aitai.errors import UsageError, closest, suggest
+from aitai.errors import UsageError, closest, explain, suggest
 from aitai.family import Family
 
 # Each kind's hook is `register_<kind>`. Its value: the word for one, and what one must be.
@@ -121,7 +121,7 @@ class Registry:
             for kind in KINDS:
                 getattr(hooks.hook, f"register_{kind}")(register=partial(register, kind))
         except (Exception, SystemExit) as error:
-            cause = f"{type(error).__name__}: {error}".rstrip(".")
+            cause = explain(error).rstrip(".")
             message = f"failed to load ({cause}). Repair it, or `pip uninstall {distribution}`."
             self.faults.append(Fault(plugin=distribution, message=message))
             return

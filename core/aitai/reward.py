@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from aitai.errors import AitaiError
+from aitai.errors import AitaiError, explain
 from aitai.kinds import RewardComponent
 from aitai.records import EpisodeRecord
 
@@ -38,7 +38,9 @@ def _score(component: RewardComponent, episode: EpisodeRecord) -> float:
     try:
         value = float(component.score(episode))
     except Exception as error:
-        raise AitaiError(f"The reward component '{component.name}' failed: {error!r}") from error
+        raise AitaiError(
+            f"The reward component '{component.name}' failed: {explain(error)}"
+        ) from error
     if not math.isfinite(value):
         raise AitaiError(f"The reward component '{component.name}' gave {value}.")
     return value

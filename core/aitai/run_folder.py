@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from aitai.chat import Message
-from aitai.errors import AitaiError, UsageError, closest
+from aitai.errors import AitaiError, UsageError, closest, explain
 from aitai.files import append_line, require_empty, write_json
 from aitai.records import FORMAT_VERSION, Baseline, EpisodeRecord, RunInfo, StepRecord
 from aitai.work import CURVE, Progress, Result, TrainStep
@@ -44,7 +44,7 @@ class RunFolder:
     def create(cls, root: str | Path, info: RunInfo) -> Iterator["RunFolder"]:
         """A new run, locked while it goes on.
 
-        If it fails before its first episode, it is taken away, so that the same command can be
+        If it ends before its first episode, it is taken away, so that the same command can be
         given again once the cause is put right.
         """
         folder, existed = cls(root), Path(root).exists()
@@ -60,13 +60,12 @@ class RunFolder:
                 write_json(folder.root / "run.json", info)
                 yield folder
             except BaseException as error:
-                expected = isinstance(error, AitaiError)
-                if expected and not (folder.root / "episodes").exists():
-                    folder._clear(keep_root=existed)
-                else:
+                if (folder.root / "episodes").exists():
+                    interrupted = isinstance(error, KeyboardInterrupt)
                     with suppress(OSError):
-                        reason = repr(error) if isinstance(error, Exception) else "interrupted"
-                        folder.update_info(error=str(error) if expected else reason)
+                        folder.update_info(error="interrupted" if interrupted else explain(error))
+                else:
+                    folder._clear(keep_root=existed)
                 raise
 
     @staticmethod

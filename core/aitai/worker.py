@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from aitai import baseline_cache
-from aitai.errors import AitaiError, JobError
+from aitai.errors import AitaiError, JobError, explain
 from aitai.evaluation import Scores, evaluate
 from aitai.family import Item
 from aitai.files import append_line
@@ -51,6 +51,8 @@ class _Task:
 
     def run(self) -> Result:
         work, setup = self._work, self._setup
+        if work.revision is None:
+            self._report(Progress(stage="starting", note=f"fetching {work.model}"))
         model = setup.inner_trainer.describe(work.model, work.revision)
         if work.kind == "train" and work.job is not None:
             self._train(work.job, model)
@@ -133,7 +135,7 @@ def carry_out(order: Order, setup: Setup, report: Callable[[Progress], None]) ->
         return Result(status="lost", error=str(error), retry=not is_baseline)
     except Exception as error:
         traceback.print_exc()
-        return Result(status="lost", error=f"{type(error).__name__}: {error}", retry=True)
+        return Result(status="lost", error=explain(error), retry=True)
 
 
 def main() -> None:

@@ -58,6 +58,7 @@ def test_compact_calls_and_results_continue_one_message(compact):
         ("get(field=boss, person=Zoe)", {"person": "Zoe", "field": "boss"}),
         ("get(12, a, b)", {"person": "12", "field": "a, b"}),
         ("get()", {}),
+        (r'get("\ud800", NaN)', {"person": r'"\ud800"', "field": "NaN"}),
         ('pay(12, ["a", "b"])', {"amount": 12, "tags": ["a", "b"]}),
     ],
 )

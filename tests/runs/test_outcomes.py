@@ -136,6 +136,15 @@ def test_an_invalid_job_is_reported_and_starts_no_run(cli, tmp_path):
     assert not (tmp_path / "runs").exists()
 
 
+def test_inside_an_event_loop_the_api_says_what_to_do(tmp_path):
+    async def notebook():
+        aitai.run(aitai.load_settings())
+
+    with pytest.raises(aitai.UsageError, match="to_thread"):
+        asyncio.run(notebook())
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_job_new_overwrites_nothing(cli, tmp_path):
     assert cli("job", "new", "job", "--family", "multi_hop").exit_code == 0
     (tmp_path / "job/job.toml").write_text("mine")
@@ -143,8 +152,10 @@ def test_job_new_overwrites_nothing(cli, tmp_path):
     assert (tmp_path / "job/job.toml").read_text() == "mine"
 
 
-def test_noop_is_valid_changes_no_score_and_saves_no_agent(tiny_model):
-    run = aitai.run(settings(tiny_model, agent="noop", group_size=1))
+def test_noop_is_valid_changes_no_score_and_saves_no_agent(cli, tiny_model):
+    changes = {"families": ("triage",)}
+    run = aitai.run(settings(tiny_model, agent="noop", group_size=1).model_copy(update=changes))
+    assert "trained on triage, which is held out" in cli("status", run.root).stdout
     [episode] = run.episodes()
     assert (episode.outcome, episode.usage.steps, episode.gain.value) == ("scored", 1, 0)
     assert episode.failures == run.baselines()[0].scores.failures

@@ -4,7 +4,6 @@ import copy
 import json
 import random
 import tempfile
-import traceback
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import combinations
@@ -15,7 +14,7 @@ from aitai.answers import final_answer
 from aitai.authoring import fingerprints, shortcuts
 from aitai.base import Frozen
 from aitai.chat import ToolCall
-from aitai.errors import AitaiError, UsageError
+from aitai.errors import UsageError, explain
 from aitai.family import SPLITS, Family, Item, Split, identity
 from aitai.jobs import Rules
 from aitai.settings import JobLimits, RunSettings
@@ -77,10 +76,8 @@ def check_family(
         for name, check in _TierChecks(family, tier, n).all():
             try:
                 status, detail = check()
-            except AitaiError as error:
-                status, detail = "failed", str(error)
             except Exception as error:
-                status, detail = "failed", _describe(error)
+                status, detail = "failed", explain(error)
             checks.append(Check(tier=tier, name=name, status=status, detail=detail))
             on_check(checks[-1])
             if (name, status) == ("items", "failed"):
@@ -129,7 +126,8 @@ class _TierChecks:
                 return "failed", f"it is judged wrong on {item.prompt!r}: it says {wanted}"
             if calls[-1] >= turns:
                 return "failed", f"it needs {calls[-1] + 1} turns, and max_turns is {turns}"
-        return "passed", f"scores 1, with {min(calls)} to {max(calls)} calls"
+        span = " to ".join(map(str, sorted({min(calls), max(calls)})))
+        return "passed", f"scores 1, with {span} calls"
 
     def constant(self, answer: str) -> Finding:
         return self._shortcut(repr(answer), shortcuts.constant(self.family, self.items, answer))
@@ -173,7 +171,7 @@ class _TierChecks:
                         self.family.toolbox.call(copy.deepcopy(item.world), call)
                     except Exception as error:
                         made = f"{tool.name}({call.arguments[:100]})"
-                        return "failed", f"{made} raised {_describe(error)}. Return an error text."
+                        return "failed", f"{made} raised {explain(error)}. Return an error text."
                     count += 1
         return "passed", f"{count} bad calls all got a text back"
 
@@ -235,10 +233,3 @@ class _TierChecks:
 
 def _verdict(passed: bool, detail: str) -> Finding:
     return "passed" if passed else "failed", detail
-
-
-def _describe(error: Exception) -> str:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return (
-        f"{type(error).__name__}: {str(error)[:200]} ({Path(frame.filename).name}:{frame.lineno})"
-    )

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from aitai.cli import options, output
 from aitai.config import PICKED_BY, all_setting_fields, load_settings
-from aitai.errors import AitaiError
+from aitai.errors import explain
 from aitai.kinds import Diagnosis, Plugin
 from aitai.registry import KINDS, installed
 from aitai.setup import Setup
@@ -106,6 +106,6 @@ def _diagnoses(setup: Setup) -> Iterator[Diagnosis]:
             try:
                 yield from setup.make(entry.kind, entry.name).diagnose()
             except Exception as error:
-                detail = str(error) if isinstance(error, AitaiError) else repr(error)
+                detail = explain(error)
                 fix = f"Check the settings of {entry.distribution}, or reinstall it."
                 yield Diagnosis(subject=entry.name, status="error", detail=detail, fix=fix)

@@ -42,7 +42,10 @@ def show(run: RunFolder) -> None:
         verb = "is" if data["state"] == "running" else "stopped at"
         output.echo(f"{name} {verb} {formats.stage(activity)}")
     if held_out := data["trained_on_held_out"]:
-        output.echo(f"The agent trained on held-out {', '.join(held_out)}.", "yellow")
+        output.echo(
+            f"This run trained on {', '.join(held_out)}, which is held out, so it shows no transfer.",
+            "yellow",
+        )
 
     if data["agent_weights"]:
         output.echo(f"Agent's adapter: {formats.path(data['agent_weights'])}")

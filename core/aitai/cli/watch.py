@@ -64,11 +64,13 @@ class Watcher(Observer):
         same = before is not None and before.progress.stage == progress.stage
         activity = _Activity(progress, before.since if before and same else now, now)
         self._active[name] = activity
-        training = progress.stage == "training"
-        if progress.stage == "retrying" or (not self._live and (training or not same)):
+        if progress.stage == "retrying" or (not self._live and (progress.note or not same)):
             left = activity.seconds_left(now)
             rest = f", {formats.duration(left)} left" if left else ""
             self._line(f"{name} {formats.stage(progress)}{rest}")
+
+    def on_warning(self, message: str) -> None:
+        self._write(message)
 
     def on_baseline(self, name: str, baseline: Baseline) -> None:
         self._active.pop(name, None)
@@ -138,7 +140,7 @@ def watching(*, episodes: bool = True) -> Iterator[Watcher]:
         else:
             yield watcher
     except KeyboardInterrupt:
-        if watcher.folder:
+        if watcher.folder and watcher.folder.episodes():
             output.echo(
                 f"What had finished is in {formats.path(watcher.folder.root)}.", stderr=True
             )

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from pydantic_core import from_json
+
 from aitai import Message, Request, ToolCall, ToolSpec
 
 
@@ -188,6 +190,7 @@ class CompactSyntax:
 def _json(text: str) -> Any:
     """The value that `text` spells, or else the text itself."""
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
+        # Stricter than json.loads, which lets NaN and half a surrogate pair through.
+        return from_json(text, allow_inf_nan=False)
+    except ValueError:
         return text

@@ -16,7 +16,7 @@ def tools_and_checker(family: Family) -> str:
     shipped = [f for f in functions if f.__module__.partition(".")[0] == "aitai"]
     own = [f for f in functions if f not in shipped]
     parts = [f'"""The tools and the checker of {family.name}."""']
-    imports = [f"from {f.__module__} import {f.__name__}" for f in shipped]
+    imports = [f"from aitai import {f.__name__}" for f in shipped]
     body: list[str] = []
     if own:
         own_imports, body = _excerpt(family, own)

@@ -143,7 +143,7 @@ def start(folder: Path, limits: JobLimits, sandbox: Sandbox, log: Path | None) -
     """A process on a copy of the job, so that the job can't change what a run has stored."""
     with tempfile.TemporaryDirectory(prefix="aitai-job-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
-        shutil.copytree(folder, scratch / "job", symlinks=True)
+        shutil.copytree(folder, scratch / "job", ignore_dangling_symlinks=True)
         log = log or scratch / "log"
         # -P keeps the job's files from shadowing the libraries that the host itself imports.
         command = [sys.executable, "-P", "-m", "aitai_verifiers_jobs.process"]

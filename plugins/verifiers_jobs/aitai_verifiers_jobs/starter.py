@@ -64,15 +64,14 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
         return _choice(job_toml.FILE, key.rpartition(".")[2], values.get(key, ""), question, legal)
 
     steps = int(values.get(STEPS, 1))
+    lengths = [steps // 2, steps * 3 // 4, steps, min(2 * steps, rules.limits.max_steps)]
     curricula = ["shuffled", "shortest first", *(["with harder"] if harder else [])]
     return [
         _model_choice(rules),
         constant("CURRICULUM", "In what order should the train items come?", curricula),
         constant("CALL_CREDIT", "What should correct tool calls earn?", [0.0, 0.5, 1.0]),
         constant("FORMAT_CREDIT", "What should a well-formed answer earn?", [0.0, 0.2]),
-        setting(
-            STEPS, "How many steps should it train?", [steps // 2, steps * 3 // 4, steps, steps * 2]
-        ),
+        setting(STEPS, "How many steps should it train?", lengths),
         setting(LR, "What learning rate?", [2e-4, 4e-4, 8e-4]),
         setting(TEMPERATURE, "What sampling temperature?", [0.5, 0.7, 1.0]),
         setting(GROUP, "How many rollouts of each task?", [2, 4, 8]),
