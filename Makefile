@@ -35,7 +35,7 @@ dist: $(BIN)/python
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "aitai needs Python 3.11, 3.12 or 3.13: make PYTHON=..."; exit 1; }
-	$(PYTHON) -m venv $(VENV)
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
 $(VENV)/.installed: $(PROJECTS) constraints.txt | $(BIN)/python
 	@echo "Installing aitai into $(VENV). The first time, this takes a few minutes."

@@ -87,8 +87,8 @@ class Family:
     """Judges the final world, the model's answer and the item's answer."""
     held_out: bool = False
     """Kept out of the agent's training unless a run names it."""
-    size: int | None = None
-    """How many items there are, if they are a fixed list. A split may then run short."""
+    finite: bool = False
+    """Its items are a fixed list, so a split may run short."""
 
     def __post_init__(self) -> None:
         if not self.tiers or not all(isinstance(tier, Tier) for tier in self.tiers.values()):
@@ -106,7 +106,7 @@ class Family:
     def items(self, tier: str, split: Split, n: int, seed: int = 0) -> list[Item]:
         """The first `n` items of a split, all different. A fixed list gives what it has."""
         items = list(islice(self.stream(tier, split, seed), n))
-        if len(items) < (n if self.size is None else min(n, 1)):
+        if len(items) < (min(n, 1) if self.finite else n):
             raise AitaiError(
                 f"{self.name} has only {len(items)} different '{split}' items at tier '{tier}', "
                 f"and {n} are needed. Ask for fewer, or give the family more varied prompts."

@@ -16,6 +16,8 @@ from aitai.reward import Reward
 from aitai.seeds import derive_seed
 from aitai.settings import JobLimits, RunSettings
 
+_SEED_BITS = 53  # The most that every JSON reader keeps exactly.
+
 
 class Setup:
     """Each plugin is made on first use, so a command needs only the plugins that it uses."""
@@ -23,7 +25,7 @@ class Setup:
     def __init__(self, settings: RunSettings, registry: Registry | None = None) -> None:
         self.settings = settings
         self.registry = registry or installed()
-        self.seed = secrets.randbits(63) if settings.seed is None else settings.seed
+        self.seed = secrets.randbits(_SEED_BITS) if settings.seed is None else settings.seed
 
     @cached_property
     def agent(self) -> kinds.Agent:

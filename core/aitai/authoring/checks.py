@@ -182,7 +182,7 @@ class _TierChecks:
         return "failed", "another process makes other items: use only rng, and sort any set"
 
     def python_versions(self) -> Finding:
-        if self.family.size is not None:
+        if self.family.finite:
             return "skipped", "the items are a fixed list"
         recorded = fingerprints.recorded(self.family)
         if recorded is None:
@@ -206,7 +206,7 @@ class _TierChecks:
         return _verdict(not shared, f"{shared} prompts are in two of {', '.join(SPLITS)}")
 
     def seeds(self) -> Finding:
-        if self.family.size is not None:
+        if self.family.finite:
             return "skipped", "a seed only reorders a fixed list"
         shared = len({*map(identity, self.items)} & {*map(identity, self.draw("train", seed=1))})
         advice = ". Vary prompts and worlds more." if shared else ""

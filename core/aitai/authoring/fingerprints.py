@@ -65,7 +65,7 @@ def recorded(family: Family) -> Recorded | None:
 
 def record(family: Family) -> Path:
     """Write today's hashes beside the generator. If they're unchanged, add this Python to them."""
-    if family.size is not None:
+    if family.finite:
         raise AitaiError(f"{family.name} is a fixed list of items, so there is nothing to record.")
     path, tiers = _path(family), {tier: of_tier(family, tier) for tier in family.tiers}
     records = _read(path)

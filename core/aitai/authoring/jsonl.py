@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -19,15 +20,14 @@ _MAX_FAULTS = 10
 
 def jsonl_family(name: str, path: str | Path, description: str = "") -> Family:
     """Each line is an object with a `prompt` and an `answer`. It has no tools, and one tier."""
-    items = read_items(Path(path))
     return Family(
         name=name,
         description=description or "Answer prompts like the dev items.",
         instructions="Answer the question.",
         tiers={"easy": Tier(max_turns=1, max_tokens=128)},
-        generate=partial(_draw, items),
+        generate=_Rows(Path(path).absolute()),
         solve=_recall,
-        size=len(items),
+        finite=True,
     )
 
 
@@ -89,8 +89,18 @@ def _field(row: Sequence[tuple[str, Any]], field: str) -> Any:
     raise ValueError(f"no '{field}' among its keys ({', '.join(key for key, _ in row)[:200]})")
 
 
-def _draw(items: Sequence[Item], rng: Random, tier: Tier) -> Item:
-    return rng.choice(items)
+@dataclass
+class _Rows:
+    """A generator that reads its file on first use, since every command loads every plugin."""
+
+    path: Path
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return read_items(self.path)
+
+    def __call__(self, rng: Random, tier: Tier) -> Item:
+        return rng.choice(self.items)
 
 
 def _recall(query: dict[str, Any], call: CallTool) -> str:

@@ -43,7 +43,7 @@ def show(run: RunFolder) -> None:
         output.echo(f"{name} {verb} {formats.stage(activity)}")
     if held_out := data["trained_on_held_out"]:
         output.echo(
-            f"This run trained on {', '.join(held_out)}, which is held out, so it shows no transfer.",
+            f"This run trained on {', '.join(held_out)}, which is held out: that is no transfer.",
             "yellow",
         )
 

@@ -35,14 +35,14 @@ def validate(folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
     else:
         with host.start(folder, rules.limits, sandbox, log=None) as job:
             try:
-                for problem in _run(job, rules):
-                    problems.append(problem)
+                problems.extend(_run(job, rules))  # Keeps what it got before an exception.
             except JobFault as fault:
                 problems += fault.problems
     # One report for each place: a broken line fails in every rollout, in different words.
-    unique = {(p.file, p.line, p.fix if p.line else p.message): p for p in reversed(problems)}
-    kept = [problem for problem in dict.fromkeys(problems) if problem in unique.values()]
-    return Validation(problems=tuple(kept), spec=spec)
+    unique: dict[object, Problem] = {}
+    for problem in problems:
+        unique.setdefault((problem.place, problem.fix) if problem.line else problem, problem)
+    return Validation(problems=tuple(unique.values()), spec=spec)
 
 
 def _run(job: host.Host, rules: Rules) -> Iterator[Problem]:
@@ -58,7 +58,7 @@ def _run(job: host.Host, rules: Rules) -> Iterator[Problem]:
             try:
                 handle, prompt = job.begin(task)
                 opening = Request(messages=prompt, tools=tools, seed=task)
-                turns = min(len(script.turns), rules.max_turns) if script.turns else 1
+                turns = min(len(script.turns), rules.max_turns)
                 rollout = asyncio.run(roll_out(script, opening, partial(job.call, handle), turns))
                 rewards.add(job.score(handle, rollout).reward)
             except host.HostDied:

@@ -44,8 +44,8 @@ def problem_at(thing: Any, message: str, fix: str) -> Problem:
         thing = inspect.unwrap(thing)
         file, line = _in_job(inspect.getfile(thing)), inspect.getsourcelines(thing)[1]
     except (OSError, TypeError):
-        file, line = None, 0
-    return Problem(file=file or FILE, line=line or None if file else None, message=message, fix=fix)
+        file, line = None, None
+    return Problem(file=file or FILE, line=line if file else None, message=message, fix=fix)
 
 
 def _in_job(path: str) -> str | None:
