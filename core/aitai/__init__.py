@@ -17,7 +17,7 @@ from aitai.episode import Episode
 from aitai.errors import AitaiError, JobError, UsageError, WorkerLost, closest
 from aitai.evaluation import Scores, evaluate
 from aitai.family import CallTool, Family, Item, Tier, World
-from aitai.files import read_text
+from aitai.files import parse_toml, read_text
 from aitai.hookspecs import hookimpl
 from aitai.intervals import Estimate
 from aitai.jobs import (
@@ -141,6 +141,7 @@ __all__ = [
     "measure_baselines",
     "new_family",
     "new_job",
+    "parse_toml",
     "read_text",
     "roll_out",
     "run",

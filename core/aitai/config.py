@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from aitai.errors import UsageError, closest, suggest
-from aitai.files import read_toml
+from aitai.files import parse_toml, read_text
 from aitai.registry import KINDS, Registry, installed
 from aitai.settings import RunSettings
 
@@ -94,7 +94,7 @@ def all_setting_fields(registry: Registry) -> dict[str, Any]:
 
 
 def _read_config(path: Path) -> dict[str, Any]:
-    values = read_toml(path)
+    values = parse_toml(read_text(path), str(path))
     episode = values.get("episode")
     if isinstance(episode, dict) and isinstance(episode.get("instructions"), str):
         episode["instructions"] = path.parent / episode["instructions"]

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -91,6 +92,8 @@ class Family:
     """Its items are a fixed list, so a split may run short."""
 
     def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w-]+", self.name):
+            raise ValueError(f"a family's name is letters, digits, '_' and '-', not {self.name!r}")
         if not self.tiers or not all(isinstance(tier, Tier) for tier in self.tiers.values()):
             raise TypeError(f"the tiers of {self.name} must map at least one name to a Tier")
 

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -31,11 +32,15 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def parse_toml(text: str, name: str) -> dict[str, Any]:
+    """An error shows the faulty line with escapes, since the fault may be a no-break space."""
     try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1][:80] if place else None
+        shown = f" in {line!a}" if line else ""
+        raise UsageError(f"{name} is not valid TOML: {error}{shown}.") from None
 
 
 def require_empty(folder: Path) -> None:

@@ -18,7 +18,7 @@ from aitai.chat import Policy
 from aitai.family import Family
 from aitai.jobs import Choice, JobHost, Parameter, Rules, Validation
 from aitai.records import EpisodeRecord
-from aitai.settings import JobLimits
+from aitai.settings import JobLimits, RunSettings
 from aitai.work import ModelInfo, Order, Progress, Result, Training
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Backend(Plugin, ABC):
     """What `aitai run` uses on this backend when no preset is named."""
 
     @abstractmethod
-    async def start_worker(self, log: Path) -> Worker:
+    async def start_worker(self, run: RunSettings, log: Path) -> Worker:
         """Start a worker whose own output goes to `log`, or raise `WorkerLost`."""
 
 

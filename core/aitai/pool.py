@@ -72,8 +72,10 @@ class Pool:
         order = Order(work=work, folder=self._folder.root / work.folder, settings=self._settings)
         self._on_progress(work.id, Progress(stage="starting"))
         try:
-            log = self._folder.worker_log
-            worker = self._idle.pop() if self._idle else await self._backend.start_worker(log)
+            if self._idle:
+                worker = self._idle.pop()
+            else:
+                worker = await self._backend.start_worker(self._settings, self._folder.worker_log)
             try:
                 result = await worker.run(order, partial(self._on_progress, work.id))
             except BaseException:

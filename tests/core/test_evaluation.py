@@ -1,5 +1,6 @@
 import asyncio
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -59,8 +60,6 @@ def test_harmless_differences_pass_and_hedges_do_not(reply, expected, right):
 
 
 def test_a_baselines_key_changes_with_anything_that_could_change_its_score(multi_hop):
-    from dataclasses import replace
-
     model = aitai.ModelInfo(name="m", revision="a", parameters=1)
     plain = {"family": multi_hop, "tier": "easy", "model": model, "scorer": "s"}
     plain["items"] = multi_hop.items("easy", "eval", 5)

@@ -28,7 +28,7 @@ class Processes(aitai.Backend):
     def __init__(self):
         self.started = []
 
-    async def start_worker(self, log):
+    async def start_worker(self, run, log):
         self.started.append(await aitai.WorkerProcess.start([sys.executable, "-c", WORKER], log))
         return self.started[-1]
 

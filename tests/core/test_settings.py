@@ -69,6 +69,7 @@ def test_a_mistake_gets_one_message_and_starts_nothing(cli, tmp_path, arguments,
     [
         (b"[job]\nmax_step = 1", r"job.max_steps'\? \(in run.toml"),
         (b"steps = ", "not valid TOML"),
+        ("steps =\u00a03".encode(), r"in 'steps =\\xa03'"),
         (b"\n# caf\xe9", "line 2, is not UTF-8"),
     ],
 )

@@ -1,4 +1,5 @@
 import os
+import sys
 import time
 
 import pytest
@@ -7,6 +8,8 @@ import aitai
 from aitai.toolbox import Toolbox
 from aitai_verifiers_jobs.probe import compare_tools
 from support.jobs import RUBRIC_LINE, edit, line_of, write_job
+
+LINUX = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the memory cap")
 
 
 def check(job, *overrides):
@@ -71,7 +74,7 @@ def test_a_rubric_that_scores_all_alike_is_valid_with_a_warning(tmp_path):
         ("import sys; sys.exit(0)", "SystemExit", RUBRIC_LINE),
         ("import os; os._exit(3)", "exited with code 3 while scoring", None),
         ("while True: pass", "scoring a rollout took more than 3 s", None),
-        ("return len(bytearray(3 * 2**30))", "MemoryError", RUBRIC_LINE),
+        pytest.param("return len(bytearray(3 * 2**30))", "MemoryError", RUBRIC_LINE, marks=LINUX),
     ],
 )
 def test_a_misbehaving_rubric_ends_in_one_error(tmp_path, rubric, message, line):

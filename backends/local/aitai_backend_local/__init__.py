@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import Field
 
 import aitai
-from aitai import Backend, Diagnosis, Preset, Worker, WorkerProcess, hookimpl
+from aitai import Backend, Diagnosis, Preset, RunSettings, Worker, WorkerProcess, hookimpl
 
 _QUICK_MEMORY_GB = 6
 
@@ -23,14 +23,16 @@ class LocalBackend(Backend):
 
     class Settings(aitai.Settings):
         threads: int | None = Field(default=None, ge=1)
-        """CPU threads for each worker. Set it if there are several. Default: one per core."""
+        """CPU threads for each worker. Default: an equal share of the cores."""
 
     settings: Settings
 
-    async def start_worker(self, log: Path) -> Worker:
+    async def start_worker(self, run: RunSettings, log: Path) -> Worker:
         env = dict(os.environ)
-        if self.settings.threads:
-            env["OMP_NUM_THREADS"] = str(self.settings.threads)
+        if self.settings.threads or run.pool.workers > 1:
+            # Workers that each took every core would all be several times slower.
+            share = max(1, (os.cpu_count() or 1) // run.pool.workers)
+            env["OMP_NUM_THREADS"] = str(self.settings.threads or share)
         # -P, so that a file in the user's folder can't stand in for a library.
         return await WorkerProcess.start([sys.executable, "-P", "-m", "aitai.worker"], log, env)
 

@@ -1,6 +1,8 @@
 """The command's entry point: its subcommands, and how errors become exit codes."""
 
 import errno
+import io
+import sys
 from typing import Any
 
 import click
@@ -42,6 +44,8 @@ class _Commands(click.Group):
 @click.pass_context
 def main(ctx: click.Context) -> None:
     """An AI agent learns, by RL, to train other models by RL. Start with `aitai run`."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For terminals that aren't UTF-8.
     if ctx.invoked_subcommand == "doctor":
         return
     registry = installed()

@@ -97,17 +97,14 @@ def _attend(
     **_: Any,
 ) -> tuple[Tensor, None]:
     if tree_cache is not None:
-        both = torch.cat([key, value])
-        key, value = tree_cache.store(module.layer_idx, tree_nodes, both, tree_bias.shape[1]).split(
-            1
-        )
+        new, size = torch.cat([key, value]), tree_bias.shape[1]
+        key, value = tree_cache.store(module.layer_idx, tree_nodes, new, size).split(1)
     # Heads that share keys become more rows of one head, so that keys are never repeated.
     folded = query.reshape(1, key.shape[1], -1, query.shape[-1])
     if query.is_cpu and query.dtype == torch.bfloat16:
         # The fused kernel gains nothing from bfloat16 on a CPU, and plain products do.
-        output = (
-            torch.baddbmm(tree_bias, folded[0], key[0].mT, alpha=scaling).softmax(-1) @ value[0]
-        )
+        scores = torch.baddbmm(tree_bias, folded[0], key[0].mT, alpha=scaling)
+        output = scores.softmax(-1) @ value[0]
     else:
         output = scaled_dot_product_attention(folded, key, value, tree_bias, scale=scaling)
     return output.reshape(query.shape).transpose(1, 2), None

@@ -2,12 +2,11 @@
 
 import re
 import reprlib
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from aitai import JobSpec, Problem, Rules, UsageError, closest, read_text
+from aitai import JobSpec, Problem, Rules, UsageError, closest, parse_toml, read_text
 from aitai_verifiers_jobs.parameters import conflicts
 
 FILE = "job.toml"
@@ -21,12 +20,12 @@ def check(folder: Path, rules: Rules) -> tuple[JobSpec | None, list[Problem]]:
         return None, [Problem(file=FILE, message="the file is missing", fix=fix)]
     try:
         text = read_text(folder / FILE)
-        given = dict(_flatten(tomllib.loads(text)))
-    except (UsageError, ValueError, RecursionError) as error:
+        given = dict(_flatten(parse_toml(text, "the file")))
+    except (UsageError, RecursionError) as error:
         place = re.search(r"line (\d+)", str(error))
         fix = "Write valid TOML in UTF-8: quote strings, and give each key and table once."
         line = int(place[1]) if place else None
-        return None, [Problem(file=FILE, line=line, message=f"can't be read: {error}", fix=fix)]
+        return None, [Problem(file=FILE, line=line, message=str(error), fix=fix)]
 
     model = given.pop("model", None)
     faults = list(_model_faults(model, rules.limits.models))
