@@ -53,6 +53,13 @@ def second_call(chosen, item, first_result):
     return made[1] if len(made) > 1 else None
 
 
+def test_no_calc_chain_step_undoes_the_one_before_it():
+    chain = family("calc_chain")
+    for item in chain.items("easy", "train", 1000):
+        results = [result for _, result in chain.solution(item).steps]
+        assert len(set(results)) == len(results)
+
+
 def test_only_triage_is_held_out():
     assert [name for name in NAMES if family(name).held_out] == ["triage"]
 

@@ -103,9 +103,8 @@ class CompactSyntax:
         for message in request.messages:
             if message.role == "tool":
                 call = calls.get(message.tool_call_id)
-                lines += (
-                    f"{self._write(call, request.tools) if call else ''} -> {message.content}\n"
-                )
+                written = self._write(call, request.tools) if call else ""
+                lines += f"{written} -> {message.content}\n"
             elif message.tool_calls:
                 calls = {call.id: call for call in message.tool_calls}
                 lines += f"{message.content}\n" if message.content else ""
@@ -117,11 +116,9 @@ class CompactSyntax:
                 chat.append({"role": message.role, "content": message.content})
                 lines = ""
         if request.tools:
-            listing = "Tools:\n" + "\n".join(
-                f"{t.signature}: {t.description}" for t in request.tools
-            )
+            listing = [f"{tool.signature}: {tool.description}" for tool in request.tools]
             system = [chat.pop(0)["content"]] if chat and chat[0]["role"] == "system" else []
-            chat.insert(0, {"role": "system", "content": "\n".join([*system, listing])})
+            chat.insert(0, {"role": "system", "content": "\n".join([*system, "Tools:", *listing])})
         text: str = self._tokenizer.apply_chat_template(
             chat, add_generation_prompt=True, tokenize=False
         )
@@ -147,10 +144,8 @@ class CompactSyntax:
         found = self._CALL.fullmatch(text)
         if found is None:
             return None
-        outside_quotes = re.sub(r'"(?:[^"\\]|\\.)*"', "", found[2])
-        closed = '"' not in outside_quotes and outside_quotes.count("(") <= outside_quotes.count(
-            ")"
-        )
+        unquoted = re.sub(r'"(?:[^"\\]|\\.)*"', "", found[2])
+        closed = '"' not in unquoted and unquoted.count("(") <= unquoted.count(")")
         return found if closed else None
 
     def _split(self, text: str, most: int) -> list[str]:
@@ -176,10 +171,9 @@ class CompactSyntax:
         if not isinstance(arguments, dict):
             return f"{call.name}({call.arguments})"
         order = next((list(tool.arguments) for tool in tools if tool.name == call.name), [])
+        names = [name for name in dict.fromkeys([*order, *arguments]) if name in arguments]
         values: list[str] = []
-        for place, name in enumerate(
-            n for n in dict.fromkeys([*order, *arguments]) if n in arguments
-        ):
+        for place, name in enumerate(names):
             value = arguments[name]
             bare = isinstance(value, str) and cls._BARE.fullmatch(value)
             text = value if bare else json.dumps(value, ensure_ascii=False)

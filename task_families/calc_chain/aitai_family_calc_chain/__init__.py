@@ -63,10 +63,13 @@ def generate(rng: Random, tier: Chain) -> Item:
     steps: list[tuple[str, str | int]] = []
     for _ in range(rng.randint(*tier.steps)):
         name = rng.choice(list(OPERATIONS))
-        operand: str | int = rng.randint(2, 9 if name == "multiply" else 29)
+        # Never the last operand again, so that no step undoes the one before it.
+        numbers = range(2, 10 if name == "multiply" else 30)
+        last = steps[-1][1] if steps else None
+        operand: str | int = rng.choice([number for number in numbers if number != last])
         number, words = int(operand), str(operand)
         if name != "multiply" and rng.random() < tier.hidden_share:
-            operand = rng.choice(others)
+            operand = rng.choice([goods for goods in others if goods != last])
             number, words = counts[operand], f"the number of {operand}"
         steps.append((name, operand))
         value = OPERATIONS[name](value, number)
@@ -95,7 +98,9 @@ FAMILY = Family(
     generate=generate,
     solve=solve,
     tiers={
-        "easy": Chain(steps=(2, 2), largest=299, hidden_share=0, max_turns=5, max_tokens=40),
+        "easy": Chain(
+            steps=(2, 2), largest=299, hidden_share=0, examples=3, max_turns=5, max_tokens=40
+        ),
         "standard": Chain(
             steps=(3, 5), largest=999, hidden_share=0.4, max_turns=14, max_tokens=128
         ),

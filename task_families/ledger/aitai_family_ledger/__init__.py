@@ -100,7 +100,9 @@ FAMILY = Family(
     generate=generate,
     solve=solve,
     tiers={
-        "easy": Books(orders=(1, 1), kinds=("sweep",), accounts=4, max_turns=5, max_tokens=48),
+        "easy": Books(
+            orders=(1, 1), kinds=("sweep",), accounts=4, examples=2, max_turns=5, max_tokens=48
+        ),
         "standard": Books(
             orders=(2, 3), kinds=tuple(ORDERS), accounts=5, max_turns=12, max_tokens=128
         ),
