@@ -1,7 +1,7 @@
 """The tools and the checker of multi_hop."""
 
 from aitai import World
-from aitai.answers import check_answer
+from aitai import check_answer
 
 
 def get(world: World, person: str, field: str) -> str:
