@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 from pathlib import Path
 
 from huggingface_hub import (
@@ -38,7 +39,7 @@ def fetch(model: str, revision: str | None = None) -> Path:
             revision = revision or PINNED.get(model)
             return Path(snapshot_download(model, revision=revision, allow_patterns=_FILES))
     except Exception as error:
-        cause = next((line for line in str(error).splitlines() if line.strip()), "")
+        cause = re.split(r"\.\s|\n", str(error).strip())[0]  # The rest is the library's advice.
         guess = closest(model, PINNED) if model not in PINNED else None
         fix = (
             f"Did you mean '{guess}'?"
@@ -46,7 +47,7 @@ def fetch(model: str, revision: str | None = None) -> Path:
             else "Check its name and the network, or name a folder that holds the model."
         )
         raise AitaiError(
-            f"Can't download the model '{model}' ({type(error).__name__}: {cause[:200]}). {fix}"
+            f"Can't download the model '{model}' ({type(error).__name__}: {cause}). {fix}"
         ) from None
 
 
