@@ -30,11 +30,10 @@ def load_settings(
     *,
     preset: str | None = None,
     overrides: Iterable[str] = (),
-    registry: Registry | None = None,
     **values: Any,
 ) -> RunSettings:
     """Checked settings. `overrides` are `KEY=VALUE` texts; `values` of None are left out."""
-    registry = registry or installed()
+    registry = installed()
     layers: list[tuple[str, Mapping[str, Any]]] = []
     if preset:
         layers.append((f"preset {preset}", registry.get("presets", preset).values))
@@ -70,7 +69,7 @@ def load_run_settings(
 ) -> RunSettings:
     """As `load_settings`, but with no preset named it starts from the backend's own."""
     if not preset:
-        registry = values.get("registry") or installed()
+        registry = installed()
         backend = load_settings(config, **values).backend or registry.default("backends")
         preset = registry.get("backends", backend).preset
     return load_settings(config, preset=preset, **values)

@@ -11,7 +11,7 @@ from aitai.config import PICKED_BY
 from aitai.errors import UsageError
 from aitai.family import Family
 from aitai.jobs import Rules
-from aitai.registry import Registry, installed
+from aitai.registry import installed
 from aitai.reward import Reward
 from aitai.seeds import derive_seed
 from aitai.settings import JobLimits, RunSettings
@@ -22,9 +22,9 @@ _SEED_BITS = 53  # The most that every JSON reader keeps exactly.
 class Setup:
     """Each plugin is made on first use, so a command needs only the plugins that it uses."""
 
-    def __init__(self, settings: RunSettings, registry: Registry | None = None) -> None:
+    def __init__(self, settings: RunSettings) -> None:
         self.settings = settings
-        self.registry = registry or installed()
+        self.registry = installed()
         self.seed = secrets.randbits(_SEED_BITS) if settings.seed is None else settings.seed
 
     @cached_property

@@ -64,8 +64,10 @@ class _Task:
         scorer = setup.inner_trainer.scorer()
         key = baseline_cache.score_key(family, work.tier, items, model, scorer)
         if work.kind == "baseline":
-            scores = baseline_cache.recall(key) or self._score(model, None, items)
-            baseline_cache.remember(key, scores)
+            scores = baseline_cache.recall(key)
+            if scores is None:
+                scores = self._score(model, None, items)
+                baseline_cache.remember(key, scores)
         else:
             scores = self._score(model, self._folder / WEIGHTS, items)
         return Result(

@@ -4,7 +4,7 @@ from typing import Any
 
 from aitai.cli import formats, output
 from aitai.errors import AitaiError
-from aitai.records import EpisodeRecord
+from aitai.records import EpisodeRecord, StepRecord
 from aitai.run_folder import RunFolder
 from aitai.setup import Setup
 
@@ -37,7 +37,7 @@ def show(run: RunFolder) -> None:
     output.echo(f"{formats.path(run.root)}: {state}, {progress}\n", "bold")
     if episodes:
         _show_episodes(episodes)
-        _show_rewards(run, episodes)
+        _show_rewards(run, episodes, data["steps"][-10:])
     for name, activity in data["in_progress"].items():
         verb = "is" if data["state"] == "running" else "stopped at"
         output.echo(f"{name} {verb} {formats.stage(activity)}")
@@ -80,10 +80,10 @@ def _show_episodes(episodes: list[EpisodeRecord]) -> None:
     output.echo()
 
 
-def _show_rewards(run: RunFolder, episodes: list[EpisodeRecord]) -> None:
+def _show_rewards(run: RunFolder, episodes: list[EpisodeRecord], steps: list[StepRecord]) -> None:
     if n := next((episode.n for episode in episodes if episode.n), None):
         output.echo(f"Scores are on {n} hidden items.")
-    if steps := run.steps()[-10:]:
+    if steps:
         means = (f"{formats.number(step.mean_reward, 3)} at step {step.step}" for step in steps)
         output.echo(f"Mean reward: {', '.join(means)}.")
     best = {e.family: e.best_pre for e in episodes if e.best_pre is not None}
