@@ -4,7 +4,7 @@ These names are the public API, for users and for plugins. The modules behind th
 """
 
 from aitai.answers import check_answer, final_answer, same_answer
-from aitai.api import InvalidJob, check_job, measure_baselines, new_job, run, run_job
+from aitai.api import InvalidJob, check_job, measure_baselines, new_job, resume, run, run_job
 from aitai.authoring.checks import FamilyReport, check_family
 from aitai.authoring.jsonl import jsonl_family
 from aitai.authoring.scaffold import new_family
@@ -17,7 +17,7 @@ from aitai.episode import Episode
 from aitai.errors import AitaiError, JobError, UsageError, WorkerLost, closest
 from aitai.evaluation import Scores, evaluate
 from aitai.family import CallTool, Family, Item, Tier, World
-from aitai.files import parse_toml, read_text
+from aitai.files import append_line, parse_toml, read_lines, read_text
 from aitai.hookspecs import hookimpl
 from aitai.intervals import Estimate
 from aitai.jobs import (
@@ -39,6 +39,7 @@ from aitai.kinds import (
     GpuLadder,
     InnerTrainer,
     JobFormat,
+    JobProcess,
     OuterTrainer,
     Preset,
     RewardComponent,
@@ -48,7 +49,7 @@ from aitai.kinds import (
 )
 from aitai.names import FIRST_NAMES
 from aitai.observer import Observer
-from aitai.records import Baseline, Cost, EpisodeRecord, StepRecord
+from aitai.records import Baseline, Confirmation, Cost, EpisodeRecord, StepRecord
 from aitai.registry import installed
 from aitai.rollout import Rollout, map_concurrently, roll_out
 from aitai.run_folder import RunFolder
@@ -67,6 +68,7 @@ __all__ = [
     "Brief",
     "CallTool",
     "Choice",
+    "Confirmation",
     "Controller",
     "Cost",
     "Diagnosis",
@@ -86,6 +88,7 @@ __all__ = [
     "JobFormat",
     "JobHost",
     "JobLimits",
+    "JobProcess",
     "JobSpec",
     "Message",
     "ModelInfo",
@@ -124,6 +127,7 @@ __all__ = [
     "WorkerLost",
     "WorkerProcess",
     "World",
+    "append_line",
     "as_text",
     "check_answer",
     "check_family",
@@ -142,7 +146,9 @@ __all__ = [
     "new_family",
     "new_job",
     "parse_toml",
+    "read_lines",
     "read_text",
+    "resume",
     "roll_out",
     "run",
     "run_job",

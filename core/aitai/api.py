@@ -12,14 +12,14 @@ from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
+from aitai import resuming
 from aitai.brief import instructions
 from aitai.config import load_settings
 from aitai.controller import Controller
-from aitai.episode import Submission
 from aitai.errors import AitaiError, UsageError
 from aitai.files import require_empty
 from aitai.job_folder import note_family, noted_family, require_job
-from aitai.jobs import Validation
+from aitai.jobs import Submission, Validation
 from aitai.observer import Observer
 from aitai.records import Baseline, RunInfo
 from aitai.registry import Registry
@@ -44,21 +44,63 @@ def run(
 ) -> RunFolder:
     """Both loops. The run goes in `out`, or in a new folder under `runs/`."""
     setup = Setup(settings)
-    instructions(setup)  # A fault in the user's template shows now, before any work.
+    _check_agent(setup)
+    return _control(setup, out, observer, _loops, with_agent=True)
 
-    async def loops(controller: Controller) -> RunFolder:
-        used = {f.name: f for step in controller.steps for f in controller.families_of(step)}
-        await controller.measure_baselines(list(used.values()))
-        if setup.agent.learns:
-            await setup.outer_trainer.train(controller)
-            return controller.folder
+
+def resume(
+    out: str | Path, settings: RunSettings | None = None, observer: Observer | None = None
+) -> RunFolder:
+    """Go on with a run that was stopped. `settings` may differ from its own in a few keys."""
+    _require_no_event_loop()
+    folder, observer = RunFolder.to_resume(out), observer or Observer()
+    with folder.locked():
+        info = folder.info
+        setup = Setup(settings or info.settings)
+        changes = resuming.accepted_changes(info, setup)
+        if info.settings.agent and not folder.finished:
+            _check_agent(setup)
+            if setup.agent.learns and not setup.outer_trainer.resumes:
+                raise UsageError(f"The outer trainer '{setup.outer_trainer.name}' can't resume.")
+        elif not folder.finished and not any(folder.root.glob("episodes/*/submission.json")):
+            raise UsageError(f"{out} was stopped before it held its job. Run the job again.")
+        with folder.going_on():
+            for message in (
+                *(f"Changed: {change}." for change in changes),
+                *resuming.version_changes(info.versions, _versions(setup.registry)),
+                *resuming.recover(folder),
+            ):
+                observer.on_warning(message)
+            if folder.finished:
+                observer.on_warning("The run had already finished.")
+                return folder
+            resolved = setup.resolved(with_agent=bool(info.settings.agent))
+            folder.update_info(settings=resolved, error=None)
+            return _drive(setup, folder, observer, _loops)
+
+
+async def _loops(controller: Controller) -> RunFolder:
+    setup, folder = controller.setup, controller.folder
+    used = {f.name: f for step in controller.steps for f in controller.families_of(step)}
+    await controller.measure_baselines(list(used.values()))
+    if folder.info.settings.agent and setup.agent.learns and controller.steps:
+        await setup.outer_trainer.train(controller)
+    else:
         for step in controller.steps:
             episodes = [episode for group in controller.groups(step) for episode in group]
             await map_concurrently(controller.play, episodes)
             controller.end_step(step)
-        return controller.folder
+    if setup.settings.evaluation.confirm:
+        await controller.confirm_best()
+    folder.update_info(complete=True)
+    return folder
 
-    return _control(setup, out, observer, loops, with_agent=True)
+
+def _check_agent(setup: Setup) -> None:
+    """What would go wrong with the agent shows now, before any work."""
+    instructions(setup)
+    if setup.agent.writes_code:
+        setup.require_confinement(f"The {setup.agent.name} agent writes its own code")
 
 
 def measure_baselines(settings: RunSettings, observer: Observer | None = None) -> list[Baseline]:
@@ -85,6 +127,12 @@ def check_job(
     _require_no_event_loop()
     setup = Setup(_for_job(Path(folder), family, settings or load_settings()))
     chosen = setup.families[0] if setup.settings.families else None
+    noted = noted_family(Path(folder))
+    if noted and noted.by_model:
+        setup.require_confinement(f"A model wrote the code in {folder}")
+    # Naming a sandbox that confines nothing is a user's word for their own code.
+    elif setup.sandbox.default and not setup.job_format.is_shipped(Path(folder), chosen):
+        setup.require_confinement(f"The code in {folder} is not the starter job's")
     return setup.job_format.validate(Path(folder), setup.rules(chosen), setup.sandbox)
 
 
@@ -115,9 +163,10 @@ def run_job(
     limits = settings.job.model_copy(
         update={"models": settings.job.models or (validation.spec.model,)}
     )
-    setup = Setup(
-        settings.model_copy(update={"job": limits, "steps": 1, "groups": 1, "group_size": 1})
-    )
+    # One job is picked from no others, so there is nothing to confirm.
+    evaluation = settings.evaluation.model_copy(update={"confirm": False})
+    single = {"agent": "", "steps": 1, "groups": 1, "group_size": 1}
+    setup = Setup(settings.model_copy(update={"job": limits, "evaluation": evaluation, **single}))
 
     async def one_episode(controller: Controller) -> RunFolder:
         await controller.measure_baselines(setup.families)
@@ -146,16 +195,26 @@ def _control(
         settings=setup.resolved(with_agent=with_agent),
         versions=_versions(setup.registry),
         trained_on_held_out=tuple(f.name for f in setup.families if f.held_out and with_agent),
+        instructions=instructions(setup) if with_agent else None,
+        complete=False if with_agent else None,
     )
+    out = Path(out or _new_run_path())
+    if setup.sandbox.exposes(out):
+        raise UsageError(f"Job code can read {out}, as it is among libraries. Give another --out.")
+    with RunFolder.create(out, info) as folder:
+        return _drive(setup, folder, observer, body)
 
-    async def main(folder: RunFolder) -> T:
+
+def _drive(
+    setup: Setup, folder: RunFolder, observer: Observer, body: Callable[[Controller], Awaitable[T]]
+) -> T:
+    async def main() -> T:
         controller = Controller(setup, folder, observer)
         async with controller.pool:
             return await body(controller)
 
-    with RunFolder.create(out or _new_run_path(), info) as folder:
-        observer.on_start(folder)
-        return asyncio.run(main(folder))
+    observer.on_start(folder)
+    return asyncio.run(main())
 
 
 def _require_no_event_loop() -> None:

@@ -30,11 +30,17 @@ def load_settings(
     *,
     preset: str | None = None,
     overrides: Iterable[str] = (),
+    base: RunSettings | None = None,
     **values: Any,
 ) -> RunSettings:
-    """Checked settings. `overrides` are `KEY=VALUE` texts; `values` of None are left out."""
+    """Checked settings. `overrides` are `KEY=VALUE` texts; `values` of None are left out.
+
+    `base` goes under every other layer. It is for the settings of a run that is to be resumed.
+    """
     registry = installed()
     layers: list[tuple[str, Mapping[str, Any]]] = []
+    if base:
+        layers.append(("the run's settings", base.model_dump()))
     if preset:
         layers.append((f"preset {preset}", registry.get("presets", preset).values))
     if config:

@@ -9,13 +9,15 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
+from aitai import pruning
 from aitai.brief import write_brief
 from aitai.chat import Policy
-from aitai.episode import Desk, Episode, Submission, write_job
+from aitai.confirmation import confirm
+from aitai.episode import Desk, Episode, write_job
 from aitai.errors import AitaiError
 from aitai.family import Family
-from aitai.job_folder import note_family
-from aitai.jobs import Validation
+from aitai.job_folder import note_family, noted_family
+from aitai.jobs import Submission, Validation
 from aitai.observer import Observer
 from aitai.outcomes import record_of
 from aitai.pool import Pool
@@ -28,14 +30,23 @@ from aitai.work import JOB, ModelInfo, Progress, Work
 
 
 class Controller:
+    """It starts from what the run folder holds, so resuming takes no path of its own."""
+
     def __init__(self, setup: Setup, folder: RunFolder, observer: Observer) -> None:
         self.setup, self.folder, self.seed = setup, folder, setup.seed
-        self.steps = range(1, setup.settings.steps + 1)
+        self.steps = range(len(folder.steps()) + 1, setup.settings.steps + 1)
+        """Those that are still to do."""
         self.pool = Pool(setup.backend, folder, folder.info.settings, self._progress)
         self._observer = observer
+        self._agent = folder.info.settings.agent or None
         self._baselines: dict[str, dict[str, Baseline]] = defaultdict(dict)
+        for baseline in folder.baselines():
+            self._baselines[baseline.family][baseline.model.name] = baseline
         self._playing: set[str] = set()
-        self._rewards: dict[int, list[float]] = defaultdict(list)
+        stored = folder.episodes()
+        self._finished = {e.id: e for e in stored if e.step in self.steps}
+        """The episodes of steps that haven't ended."""
+        self._with_weights = {e.id: e for e in stored if e.weights}
         # More probes than cores would run into their time caps through no fault of the job.
         self._probes = asyncio.Semaphore(os.cpu_count() or 1)
 
@@ -75,8 +86,19 @@ class Controller:
         return groups
 
     async def play(self, episode: Episode, model: Policy | None = None) -> EpisodeRecord:
-        """One whole episode. `model` is what the agent thinks with, if it learns."""
+        """One whole episode. `model` is what the agent thinks with, if it learns.
+
+        In a resumed run, an agent that had submitted isn't asked again. What an outer trainer
+        needs of its replies belongs in the episode's folder, which is emptied if it starts over.
+        """
+        if episode.id in self._finished:
+            return self._finished[episode.id]
+        submission = self.folder.submission(episode.id) or await self._write(episode, model)
+        return await self.finish(episode, submission, self._agent)
+
+    async def _write(self, episode: Episode, model: Policy | None) -> Submission:
         setup, brief = self.setup, episode.brief
+        self.folder.restart_episode(episode.id)
         job = self.folder.episode_folder(episode.id) / JOB
         self._playing.add(episode.id)
         self._progress(episode.id, Progress(stage="writing"))
@@ -97,18 +119,16 @@ class Controller:
                 self._progress(episode.id, Progress(stage="writing", note="the job was not valid"))
             return validation
 
-        scores = {
-            name: b.scores.accuracy.value for name, b in self._baselines[brief.family].items()
-        }
+        baselines = self._baselines[brief.family]
+        scores = {name: baselines[name].scores.accuracy.value for name in brief.rules.limits.models}
         caps = setup.settings.episode
-        submission = await write_job(
+        return await write_job(
             episode,
             setup.agent.policy(brief, choices, model),
             Desk(job, scores, validate, caps.max_attempts),
             caps,
             partial(self.folder.add_message, episode.id),
         )
-        return await self.finish(episode, submission, setup.agent.name)
 
     async def finish(
         self, episode: Episode, submission: Submission, agent: str | None = None
@@ -116,7 +136,11 @@ class Controller:
         """Train and score the episode's job if it is valid, then record and reward the episode."""
         brief, folder = episode.brief, self.folder.episode_folder(episode.id)
         baselines = self._baselines[brief.family]
-        note_family(folder / JOB, brief.family, brief.tier)
+        noted = noted_family(folder / JOB)
+        by_model = self.setup.agent.writes_code if agent else bool(noted and noted.by_model)
+        if self.folder.submission(episode.id) is None:
+            note_family(folder / JOB, brief.family, brief.tier, by_model=by_model)
+            self.folder.add_submission(episode.id, submission)
         self._playing.add(episode.id)
         result = None
         if job := submission.job:
@@ -129,36 +153,68 @@ class Controller:
                     tier=brief.tier,
                     model=job.model,
                     revision=baselines[job.model].model.revision,
+                    scorer=baselines[job.model].scorer,
                     job=job,
+                    confined=by_model,
                     seed=episode.seed,
                 )
             )
         record = self.setup.reward.apply(record_of(episode, submission, result, baselines, agent))
         self._playing.remove(episode.id)
         self.folder.add_episode(record, result)
-        if record.reward is not None:
-            self._rewards[episode.step].append(record.reward)
+        self._finished[record.id] = record
+        if record.weights:
+            self._with_weights[record.id] = record
         self._observer.on_episode(record)
         return record
 
     def end_step(
         self, step: int, checkpoint: Path | None = None, metrics: Mapping[str, float] | None = None
     ) -> None:
-        rewards = self._rewards.pop(step, [])
+        """Commit a step. Until then, a resumed run starts it again from the last checkpoint."""
+        groups: dict[int, list[float]] = {}
+        for episode in [e for e in self._finished.values() if e.step == step]:
+            rewards = groups.setdefault(episode.group, [])
+            rewards += [] if episode.reward is None else [episode.reward]
+            del self._finished[episode.id]
+        rewards = [reward for group in groups.values() for reward in group]
         record = StepRecord(
             step=step,
             mean_reward=fmean(rewards) if rewards else None,
             checkpoint=checkpoint.relative_to(self.folder.root).as_posix() if checkpoint else None,
             metrics=dict(metrics or {}),
+            skipped_groups=sum(len(set(group)) < 2 for group in groups.values()),
         )
+        old = pruning.to_prune(self._with_weights.values(), step, self.setup.settings.keep)
+        self.folder.prune(old)
+        for name in old:
+            del self._with_weights[name]
         self.folder.add_step(record)
         self._observer.on_step(record)
+
+    async def confirm_best(self) -> None:
+        """Score each family's best model on the sealed set, once."""
+
+        async def one(episode: EpisodeRecord) -> None:
+            confirmation = await confirm(
+                self.pool, episode, self._baselines[episode.family].values()
+            )
+            self.folder.add_confirmation(confirmation)
+            self._observer.on_confirmation(confirmation)
+
+        done = {confirmation.family for confirmation in self.folder.confirmations()}
+        ranked = pruning.ranked(self._with_weights.values())
+        await map_concurrently(
+            one, (best for family, (best, *_) in ranked.items() if family not in done)
+        )
 
     def note_model(self, model: ModelInfo) -> None:
         """Record in `run.json` that the run uses this revision."""
         self.folder.update_info(models=self.folder.info.models | {model.name: model})
 
     async def _measure(self, family: str, number: int, model: str) -> Baseline:
+        if model in self._baselines[family]:
+            return self._baselines[family][model]
         tier, name = self.setup.settings.tier, f"baseline-{family}-{number}"
         work = Work(id=name, kind="baseline", folder=".", family=family, tier=tier, model=model)
         result = await self.pool.submit(work)
@@ -166,8 +222,8 @@ class Controller:
             raise AitaiError(result.error or f"The baseline of {model} was lost.")
         measured = result.model_dump(include={"model", "scorer", "key", "scores"})
         baseline = self._baselines[family][model] = Baseline(family=family, tier=tier, **measured)
-        self.folder.add_baseline(baseline)
         self.note_model(baseline.model)
+        self.folder.add_baseline(baseline)
         self._observer.on_baseline(name, baseline)
         return baseline
 

@@ -16,7 +16,7 @@ from aitai.chat import (
     tool_result,
     with_call_ids,
 )
-from aitai.jobs import JobSpec, Validation
+from aitai.jobs import Submission, Validation
 from aitai.seeds import derive_seed
 from aitai.settings import EpisodeSettings
 from aitai.toolbox import Toolbox
@@ -50,12 +50,6 @@ class Episode(Frozen):
     group: int
     seed: int
     brief: Brief
-
-
-class Submission(Frozen):
-    attempts: int
-    job: JobSpec | None
-    """None unless an attempt was valid."""
 
 
 class Desk:

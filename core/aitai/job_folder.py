@@ -1,5 +1,6 @@
 """The note beside a job that says what it was written for, so that commands need no --family."""
 
+import shutil
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,11 +17,14 @@ MAX_JOB_FILES = 2_000
 class Purpose(Frozen):
     family: str
     tier: str
+    by_model: bool = False
+    """Whether an agent wrote its code."""
 
 
-def note_family(job: Path, family: str, tier: str) -> None:
-    if not (job / _NOTE).is_dir():
-        write_json(job / _NOTE, Purpose(family=family, tier=tier))
+def note_family(job: Path, family: str, tier: str, *, by_model: bool = False) -> None:
+    # An agent may have put a folder in its way.
+    shutil.rmtree(job / _NOTE, ignore_errors=True)
+    write_json(job / _NOTE, Purpose(family=family, tier=tier, by_model=by_model))
 
 
 def noted_family(job: Path) -> Purpose | None:

@@ -58,6 +58,14 @@ class JobSpec(Frozen):
     """Every parameter, by its dotted name, with defaults filled in."""
 
 
+class Submission(Frozen):
+    """What the agent's part of an episode came to."""
+
+    attempts: int
+    job: JobSpec | None
+    """None unless an attempt was valid."""
+
+
 class Problem(Frozen):
     file: str
     line: int | None = None

@@ -6,6 +6,7 @@ Keep heavy imports inside methods: registering must stay cheap.
 from __future__ import annotations
 
 import subprocess
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -135,6 +136,9 @@ class InnerTrainer(Plugin, ABC):
 
 
 class OuterTrainer(Plugin, ABC):
+    resumes: ClassVar[bool] = False
+    """Whether it can go on from its last checkpoint when `controller.steps` starts after 1."""
+
     @abstractmethod
     async def train(self, controller: Controller) -> None:
         """For each step: play its groups, update the agent, and call `controller.end_step`."""
@@ -145,10 +149,24 @@ class Agent(Plugin, ABC):
     """Whether it has a model for the outer trainer to update."""
     starts_from: ClassVar[Literal["starter", "template"]] = "starter"
     """What its workspace holds at first."""
+    writes_code: ClassVar[bool] = True
+    """False only if its jobs can hold nothing but shipped code, which may run unconfined."""
 
     @abstractmethod
     def policy(self, brief: Brief, choices: Sequence[Choice], model: Policy | None) -> Policy:
         """The policy for one episode. `model` is the outer trainer's, if the agent learns."""
+
+
+class JobProcess(Protocol):
+    """The part of a `subprocess.Popen` that a job format needs."""
+
+    @property
+    def stdin(self) -> IO[bytes] | None: ...
+
+    @property
+    def stdout(self) -> IO[bytes] | None: ...
+
+    def wait(self, timeout: float | None = None) -> int: ...
 
 
 class Sandbox(Plugin, ABC):
@@ -158,8 +176,24 @@ class Sandbox(Plugin, ABC):
     ) -> AbstractContextManager[subprocess.Popen[bytes]]:
         """Run a command in a scratch folder, with pipes for its input and output.
 
-        Leaving the context ends the process, and those that it started.
+        Leaving the context ends the process, and those that it started. It then raises `JobError`
+        if they passed a cap, and `WorkerLost` if something else killed them.
         """
+
+    def spawn_module(
+        self, module: str, folder: Path, limits: JobLimits, log: IO[bytes] | int
+    ) -> AbstractContextManager[JobProcess]:
+        """As `spawn`, for `python -m module`. The module is trusted: it may be imported early."""
+        # -P keeps the job's files from shadowing the libraries that the module imports.
+        return self.spawn([sys.executable, "-P", "-m", module], folder, limits, log)
+
+    def confinement(self) -> str | None:
+        """What keeps job code from the user's files and the network, or None if nothing does."""
+        return self.name
+
+    def exposes(self, path: Path) -> bool:
+        """Whether job code could read this path, although it is confined."""
+        return False
 
 
 class JobFormat(Plugin, ABC):
@@ -186,3 +220,7 @@ class JobFormat(Plugin, ABC):
         self, folder: Path, limits: JobLimits, sandbox: Sandbox, *, seed: int, log: Path
     ) -> AbstractContextManager[JobHost]:
         """Start a job's code in a process of its own."""
+
+    def is_shipped(self, folder: Path, family: Family | None) -> bool:
+        """Whether all of a job's code is the template's or the starter's."""
+        return False

@@ -1,6 +1,6 @@
 """How a run tells whoever is watching what it is doing."""
 
-from aitai.records import Baseline, EpisodeRecord, StepRecord
+from aitai.records import Baseline, Confirmation, EpisodeRecord, StepRecord
 from aitai.run_folder import RunFolder
 from aitai.work import Progress
 
@@ -20,3 +20,5 @@ class Observer:
     def on_episode(self, episode: EpisodeRecord) -> None: ...
 
     def on_step(self, step: StepRecord) -> None: ...
+
+    def on_confirmation(self, confirmation: Confirmation) -> None: ...

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from aitai.episode import Episode, Submission
+from aitai.episode import Episode
+from aitai.jobs import Submission
 from aitai.records import Baseline, Cost, EpisodeRecord
 from aitai.work import WEIGHTS, Result
 
@@ -31,7 +32,7 @@ def record_of(
 
     before = baselines[job.model]
     fields |= {"model": job.model, "parameters": job.parameters, "usage": result.usage}
-    fields["pre"] = before.scores.accuracy.value
+    fields |= {"pre": before.scores.accuracy.value, "overlap": result.overlap}
     if result.scores is None:
         return EpisodeRecord(**fields, outcome=result.status, error=result.error)
     if result.key != before.key:

@@ -5,11 +5,23 @@ from collections.abc import Callable
 from functools import partial
 from typing import Self
 
-from aitai.errors import WorkerLost
+from aitai.errors import AitaiError, WorkerLost
 from aitai.kinds import Backend, Worker
+from aitai.lease import Lease
 from aitai.run_folder import RunFolder
 from aitai.settings import RunSettings
 from aitai.work import Order, Progress, Result, Work
+
+_STRIKES = 2
+
+
+def settle(work: Work, last: Result) -> Result:
+    """Who is to blame, after the last try. Or a job could be lost to escape a bad reward."""
+    strikes = work.strikes + last.suspect
+    if last.status != "lost" or strikes < _STRIKES:
+        return last
+    error = f"The job broke its worker {strikes} times. The last: {last.error}"
+    return Result(status="crashed", error=error)
 
 
 class Pool:
@@ -38,6 +50,8 @@ class Pool:
 
     async def submit(self, work: Work) -> Result:
         """Queue some work and wait for its result. Lost work has been retried by then."""
+        if earlier := self._queue.earlier_result(work.id):
+            return earlier
         self._results[work.id] = asyncio.get_running_loop().create_future()
         self._queue.put(work)
         self._on_progress(work.id, Progress(stage="queued"))
@@ -55,11 +69,15 @@ class Pool:
             while ticket := self._queue.claim():
                 work = ticket.work
                 result = await self._attempt(work)
+                if result.halt:
+                    raise AitaiError(result.error)
                 if result.retry and work.tries < self._settings.pool.retries:
                     self._on_progress(work.id, Progress(stage="retrying", note=result.error or ""))
-                    self._queue.retry(ticket)
+                    self._queue.retry(ticket, suspect=result.suspect)
                     continue
+                result = settle(work, result)
                 self._queue.finish(ticket, result)
+                self._on_progress(work.id, Progress(stage="done"))
                 if (waiting := self._results.get(work.id)) and not waiting.done():
                     waiting.set_result(result)
         except Exception as error:
@@ -71,17 +89,20 @@ class Pool:
     async def _attempt(self, work: Work) -> Result:
         order = Order(work=work, folder=self._folder.root / work.folder, settings=self._settings)
         self._on_progress(work.id, Progress(stage="starting"))
+        lease = Lease(order, partial(self._on_progress, work.id))
         try:
             if self._idle:
                 worker = self._idle.pop()
             else:
                 worker = await self._backend.start_worker(self._settings, self._folder.worker_log)
             try:
-                result = await worker.run(order, partial(self._on_progress, work.id))
+                result = await lease.hold(worker)
             except BaseException:
                 await worker.stop()
                 raise
         except WorkerLost as error:
-            return Result(status="lost", error=str(error), retry=True)
+            return Result(
+                status="lost", error=str(error), retry=True, suspect=lease.job_was_running
+            )
         self._idle.append(worker)
         return result

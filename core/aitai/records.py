@@ -50,6 +50,8 @@ class EpisodeRecord(Frozen):
     gain: Estimate | None = None
     """`post - pre`, paired by item."""
     failures: dict[str, int] | None = None
+    overlap: int | None = None
+    """How many of the job's training prompts equal the prompt of a hidden item."""
 
     reward: float | None = None
     terms: dict[str, float] = Field(default_factory=dict)
@@ -59,7 +61,7 @@ class EpisodeRecord(Frozen):
     usage: Usage | None = None
     cost: Cost | None = None
     weights: str | None = None
-    """Relative to the run folder."""
+    """Relative to the run folder. `RunFolder.episodes` gives None once they are pruned."""
 
     @property
     def validated(self) -> bool:
@@ -74,6 +76,29 @@ class StepRecord(Frozen):
     checkpoint: str | None = None
     """The agent after this step, relative to the run folder."""
     metrics: dict[str, float] = Field(default_factory=dict)
+    skipped_groups: int | None = None
+    """Groups with no two different rewards, which teach nothing."""
+
+
+class Pruned(Frozen):
+    """One line of `pruned.jsonl`."""
+
+    episodes: tuple[str, ...]
+
+
+class Confirmation(Frozen):
+    """One line of `sealed.jsonl`: an episode's model beside the untrained ones, on sealed items."""
+
+    episode: str
+    family: str
+    pre: Estimate
+    best_pre: Estimate
+    post: Estimate
+    gain: Estimate
+    """`post - pre`, paired by item."""
+    uplift: Estimate
+    """`post - best_pre`, paired by item."""
+    scores: Scores
 
 
 class Baseline(Frozen):
@@ -98,5 +123,9 @@ class RunInfo(Frozen):
     models: dict[str, ModelInfo] = Field(default_factory=dict)
     trained_on_held_out: tuple[str, ...] = ()
     """Held-out families that the agent was told to train on. They show no transfer."""
+    instructions: str | None = None
+    """The agent's, as it read them."""
+    complete: bool | None = None
+    """Whether all that follows the last step is done too. None: nothing does."""
     error: str | None = None
     """Why the run stopped early."""

@@ -3,21 +3,34 @@
 import fcntl
 import json
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Any, Literal
 
 from aitai.chat import Message
 from aitai.errors import AitaiError, UsageError, closest, explain
-from aitai.files import append_line, require_empty, write_json
-from aitai.records import FORMAT_VERSION, Baseline, EpisodeRecord, RunInfo, StepRecord
-from aitai.work import CURVE, Progress, Result, TrainStep
+from aitai.files import (
+    append_line,
+    full_disk,
+    read_lines,
+    require_empty,
+    sync_folder,
+    write_json,
+)
+from aitai.jobs import Submission
+from aitai.records import (
+    FORMAT_VERSION,
+    Baseline,
+    Confirmation,
+    EpisodeRecord,
+    Pruned,
+    RunInfo,
+    StepRecord,
+)
+from aitai.work import CURVE, WEIGHTS, Progress, Result, TrainStep
 from aitai.work_queue import WorkQueue
-
-M = TypeVar("M", bound=BaseModel)
 
 RunState = Literal["running", "finished", "stopped"]
 
@@ -40,31 +53,36 @@ class RunFolder:
         return folder
 
     @classmethod
+    def to_resume(cls, root: str | Path) -> "RunFolder":
+        if not any(Path(root).glob("run.json")) and not any(Path(root).glob("*/run.json")):
+            raise UsageError(f"{root} holds no run to resume. Start one, without --resume.")
+        return cls.open(root)
+
+    @classmethod
     @contextmanager
     def create(cls, root: str | Path, info: RunInfo) -> Iterator["RunFolder"]:
         """A new run, locked while it goes on.
 
-        If it ends before its first episode, it is taken away, so that the same command can be
+        If it fails before its first episode, it is taken away, so that the same command can be
         given again once the cause is put right.
         """
         folder, existed = cls(root), Path(root).exists()
         cls.check_free(Path(root))
         try:
             folder.root.mkdir(parents=True, exist_ok=True)
-            lock = (folder.root / ".lock").open("x")
+            (folder.root / ".lock").touch()
         except OSError as error:
+            if message := full_disk(error):
+                raise AitaiError(message) from None
             raise UsageError(f"Can't start a run in {root}: {error.strerror}.") from None
-        with lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with folder.locked():
+            cls.check_free(Path(root))
             try:
                 write_json(folder.root / "run.json", info)
-                yield folder
-            except BaseException as error:
-                if (folder.root / "episodes").exists():
-                    interrupted = isinstance(error, KeyboardInterrupt)
-                    with suppress(OSError):
-                        folder.update_info(error="interrupted" if interrupted else explain(error))
-                else:
+                with folder.going_on():
+                    yield folder
+            except Exception:
+                if not (folder.root / "episodes").exists():
                     folder._clear(keep_root=existed)
                 raise
 
@@ -72,10 +90,43 @@ class RunFolder:
     def check_free(root: Path) -> None:
         if (root / "run.json").exists():
             raise UsageError(
-                f"{root} already holds a run, and it was left as it is. "
-                f"Give another --out, or look at it with `aitai status {root}`."
+                f"{root} already holds a run, and it was left as it is. Give another --out, "
+                f"go on with --resume, or look at it with `aitai status {root}`."
             )
-        require_empty(root)
+        # A kill before run.json was written leaves only these.
+        leftovers = {*root.glob(".lock"), *root.glob(".run.json.*")}
+        if not leftovers or leftovers != set(root.iterdir()):
+            require_empty(root)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """For one controller at a time. The system frees the lock, however that one ends."""
+        with (self.root / ".lock").open("a") as lock:
+            for _ in range(10):  # `aitai status` holds it too, for an instant.
+                with suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                time.sleep(0.1)
+            else:
+                raise UsageError(
+                    f"{self.root} is in use: another aitai is still running it. "
+                    f"Stop that one first, or follow it with `aitai status {self.root}`."
+                )
+            yield
+
+    @contextmanager
+    def going_on(self) -> Iterator[None]:
+        """Records why the run stops, if it stops early."""
+        try:
+            yield
+        except BaseException as error:
+            message = full_disk(error, self.root) if isinstance(error, Exception) else None
+            interrupted = isinstance(error, KeyboardInterrupt)
+            with suppress(OSError):
+                self.update_info(error="interrupted" if interrupted else message or explain(error))
+            if message and not isinstance(error, AitaiError):
+                raise AitaiError(message) from error
+            raise
 
     @property
     def info(self) -> RunInfo:
@@ -101,7 +152,12 @@ class RunFolder:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 return "running"
-        return "finished" if len(self.steps()) >= self.info.settings.steps else "stopped"
+        return "finished" if self.finished else "stopped"
+
+    @property
+    def finished(self) -> bool:
+        info = self.info
+        return len(self.steps()) >= info.settings.steps and info.complete is not False
 
     def episode_folder(self, episode: str) -> Path:
         return self.root / "episodes" / episode
@@ -111,24 +167,38 @@ class RunFolder:
         return self.root / "checkpoints" / f"step-{step:04d}"
 
     def episodes(self) -> list[EpisodeRecord]:
-        return sorted(_read_lines(self.root / "episodes.jsonl", EpisodeRecord), key=lambda e: e.id)
+        pruned = self._pruned()
+        records = read_lines(self.root / "episodes.jsonl", EpisodeRecord)
+        return [
+            record.model_copy(update={"weights": None}) if record.id in pruned else record
+            for record in sorted(records, key=lambda record: record.id)
+        ]
+
+    def confirmations(self) -> list[Confirmation]:
+        """Every use of the sealed set."""
+        return read_lines(self.root / "sealed.jsonl", Confirmation)
+
+    def submission(self, episode: str) -> Submission | None:
+        """What the agent's part of an episode came to, once it is over."""
+        path = self.episode_folder(episode) / "submission.json"
+        return Submission.model_validate_json(path.read_bytes()) if path.exists() else None
 
     def steps(self) -> list[StepRecord]:
-        return _read_lines(self.root / "steps.jsonl", StepRecord)
+        return read_lines(self.root / "steps.jsonl", StepRecord)
 
     def baselines(self) -> list[Baseline]:
-        return _read_lines(self.root / "baselines.jsonl", Baseline)
+        return read_lines(self.root / "baselines.jsonl", Baseline)
 
     def transcript(self, episode: str) -> list[Message]:
-        return _read_lines(self.episode_folder(episode) / "transcript.jsonl", Message)
+        return read_lines(self.episode_folder(episode) / "transcript.jsonl", Message)
 
     def curve(self, episode: str) -> list[TrainStep]:
-        return _read_lines(self.episode_folder(episode) / CURVE, TrainStep)
+        return read_lines(self.episode_folder(episode) / CURVE, TrainStep)
 
     def in_progress(self) -> dict[str, Progress]:
         found = {}
         for path in sorted(self.root.glob("episodes/*/progress.json")):
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, ValueError):  # A power cut may have left it empty.
                 found[path.parent.name] = Progress.model_validate_json(path.read_bytes())
         return found
 
@@ -145,17 +215,56 @@ class RunFolder:
     def add_message(self, episode: str, message: Message) -> None:
         append_line(self.episode_folder(episode) / "transcript.jsonl", message, brief=True)
 
+    def add_submission(self, episode: str, submission: Submission) -> None:
+        sync_folder(self.episode_folder(episode))
+        write_json(self.episode_folder(episode) / "submission.json", submission)
+
     def set_progress(self, episode: str, progress: Progress) -> None:
-        write_json(self.episode_folder(episode) / "progress.json", progress)
+        write_json(self.episode_folder(episode) / "progress.json", progress, durable=False)
+
+    def restart_episode(self, episode: str) -> None:
+        """Drop what an agent had done before it was stopped short of its submission."""
+        self.queue.forget(episode)
+        shutil.rmtree(self.episode_folder(episode), ignore_errors=True)
 
     def add_episode(self, record: EpisodeRecord, result: Result | None) -> None:
+        folder = self.episode_folder(record.id)
         if result:
-            write_json(self.episode_folder(record.id) / "result.json", result)
+            write_json(folder / "result.json", result)
+        write_json(folder / "episode.json", record)
         append_line(self.root / "episodes.jsonl", record)
-        (self.episode_folder(record.id) / "progress.json").unlink(missing_ok=True)
+        (folder / "progress.json").unlink(missing_ok=True)
+
+    def relist_episodes(self) -> None:
+        """Give `episodes.jsonl` each finished episode that it lacks, and end half-done chores."""
+        listed = {record.id for record in self.episodes()}
+        for path in sorted(self.root.glob("episodes/*/episode.json")):
+            if path.parent.name not in listed:
+                self.add_episode(EpisodeRecord.model_validate_json(path.read_bytes()), None)
+            path.with_name("progress.json").unlink(missing_ok=True)
+        self._remove_weights(self._pruned())
+
+    def prune(self, episodes: Iterable[str]) -> None:
+        if names := tuple(episodes):
+            append_line(self.root / "pruned.jsonl", Pruned(episodes=names))
+            self._remove_weights(names)
 
     def add_step(self, record: StepRecord) -> None:
+        """The step, and the agent's update in it, count from the moment that this returns."""
+        if record.checkpoint:
+            sync_folder(self.root / record.checkpoint)
         append_line(self.root / "steps.jsonl", record)
+
+    def add_confirmation(self, confirmation: Confirmation) -> None:
+        append_line(self.root / "sealed.jsonl", confirmation)
+
+    def _pruned(self) -> set[str]:
+        lines = read_lines(self.root / "pruned.jsonl", Pruned)
+        return {episode for line in lines for episode in line.episodes}
+
+    def _remove_weights(self, episodes: Iterable[str]) -> None:
+        for episode in episodes:
+            shutil.rmtree(self.episode_folder(episode) / WEIGHTS, ignore_errors=True)
 
     def _clear(self, *, keep_root: bool) -> None:
         for name in ("queue", "checkpoints"):
@@ -165,16 +274,3 @@ class RunFolder:
         if not keep_root:
             with suppress(OSError):
                 self.root.rmdir()
-
-
-def _read_lines(path: Path, model: type[M]) -> list[M]:
-    """A last line with no line end may still be being written, so it counts only if it's whole."""
-    lines = path.read_bytes().removeprefix(b"\xef\xbb\xbf").split(b"\n") if path.exists() else []
-    records = []
-    for number, line in enumerate(lines, start=1):
-        try:
-            records += [model.model_validate_json(line)] if line.strip() else []
-        except ValidationError:
-            if number < len(lines):
-                raise AitaiError(f"{path}, line {number}, is damaged.") from None
-    return records

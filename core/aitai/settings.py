@@ -42,6 +42,12 @@ class JobLimits(Settings):
     """Time for one call into the job's code: loading it, a tool, the rubric."""
     memory_gb: float = Field(default=2.0, ge=0.5)
     """Memory for the job's code."""
+    disk_mb: float = Field(default=256.0, ge=1)
+    """What the job's code may write in its scratch folder."""
+    output_mb: float = Field(default=8.0, gt=0)
+    """What the job's code may print."""
+    validation_seconds: float = Field(default=120.0, gt=0)
+    """Time in the job's code for one validation, in all."""
 
 
 class EvaluationSettings(Settings):
@@ -49,6 +55,8 @@ class EvaluationSettings(Settings):
     """Items in the hidden evaluation."""
     seed: int | None = Field(default=None, ge=0)
     """Fixes those items. Default: derived from the run's seed."""
+    confirm: bool = True
+    """Whether a run ends by scoring each family's best model on the sealed set."""
 
 
 class PoolSettings(Settings):
@@ -56,6 +64,15 @@ class PoolSettings(Settings):
     """The most workers at once."""
     retries: int = Field(default=2, ge=0, le=20)
     """How often lost work is tried again."""
+    lease_seconds: float = Field(default=120.0, gt=0)
+    """A worker that is silent for this long is stopped, and its work is tried again."""
+
+
+class KeepSettings(Settings):
+    best: int = Field(default=3, ge=1)
+    """For each family, the weights of this many of the highest-scoring episodes are kept."""
+    steps: int = Field(default=2, ge=0)
+    """So are the weights of every episode in this many of the latest steps."""
 
 
 class RewardSettings(Settings):
@@ -91,11 +108,14 @@ class RunSettings(Settings):
     """What a job's files are."""
     sandbox: str = ""
     """What a job's code runs in."""
+    allow_unconfined: bool = False
+    """Run code that aitai didn't ship even where no sandbox confines it."""
 
     episode: EpisodeSettings = EpisodeSettings()
     job: JobLimits = JobLimits()
     evaluation: EvaluationSettings = EvaluationSettings()
     pool: PoolSettings = PoolSettings()
+    keep: KeepSettings = KeepSettings()
     reward: RewardSettings = RewardSettings()
 
     agents: PluginTables = Field(default_factory=dict)

@@ -99,6 +99,14 @@ class Setup:
             limits=limits, parameters=parameters, tools=family.toolbox.specs, max_turns=turns
         )
 
+    def require_confinement(self, reason: str) -> None:
+        """Call it before running code that aitai didn't ship. `reason` says why it isn't."""
+        if not self.settings.allow_unconfined and self.sandbox.confinement() is None:
+            raise UsageError(
+                f"{reason}, and no sandbox confines job code here. `aitai doctor` says why. "
+                "--allow-unconfined runs it anyway, with access to your files and the network."
+            )
+
     def resolved(self, *, with_agent: bool) -> RunSettings:
         """The settings with every default spelled out, so that they mean the same anywhere."""
         plugins: dict[str, kinds.Plugin] = {

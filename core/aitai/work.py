@@ -21,6 +21,7 @@ JOB = "job"
 JOB_LOG = "job.log"
 CURVE = "curve.jsonl"
 WEIGHTS = "weights"
+TRAINED = "trained.json"
 
 
 class ModelInfo(Frozen):
@@ -41,12 +42,18 @@ class Work(Frozen):
     model: str
     revision: str | None = None
     """The one that the baseline was measured on."""
+    scorer: str | None = None
+    """The baseline's. A worker with another refuses the work."""
     split: Literal["dev", "eval", "sealed"] = "eval"
     job: JobSpec | None = None
     seed: int = 0
     """For training."""
     tries: int = 0
     """How often it has been lost."""
+    strikes: int = 0
+    """How many of those times the job itself was running."""
+    confined: bool = False
+    """Whether the job's code may run only where a sandbox confines it."""
 
 
 class Order(Frozen):
@@ -78,12 +85,18 @@ class Result(Frozen):
     error: str | None = None
     retry: bool = False
     """Whether trying lost work again could help."""
+    suspect: bool = False
+    """Whether the job may have caused its own loss."""
+    halt: bool = False
+    """The run must stop until the user has put the error right."""
     model: ModelInfo | None = None
     scorer: str | None = None
     key: str | None = None
     """A hash of all that decides a score except trained weights. Scores compare if it's equal."""
     scores: Scores | None = None
     usage: Usage | None = None
+    overlap: int | None = None
+    """How many of the job's training prompts equal the prompt of a hidden item."""
 
 
 class Report(Frozen):

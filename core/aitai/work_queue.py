@@ -1,6 +1,15 @@
-"""A queue of files. Work moves from queued/ to running/ to done/ by atomic rename."""
+"""A queue of files. Work moves from queued/ to running/ to done/ by atomic rename.
 
+A claim is a lease. Once it is revoked, its holder can neither finish the work nor put it back, so
+a result is kept once even if a worker that was given up on answers after all.
+"""
+
+import fcntl
+import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from aitai.base import Frozen
@@ -14,6 +23,7 @@ class Ticket(Frozen):
     name: str
     """Its file's name, which sorts in order of arrival."""
     work: Work
+    lease: str | None = None
     result: Result | None = None
 
 
@@ -27,27 +37,66 @@ class WorkQueue:
         self._write("queued", Ticket(name=f"{self._last}-{work.id}.json", work=work))
 
     def claim(self) -> Ticket | None:
-        """The oldest ticket. If several claim at once, the rename gives it to just one."""
-        for path in self._paths("queued"):
-            try:
-                claimed = self._move(path.name, "queued", "running")
-            except FileNotFoundError:
-                continue
-            return Ticket.model_validate_json(claimed.read_bytes())
+        """The oldest ticket, under a new lease."""
+        with self._alone():
+            for path in self._paths("queued"):
+                ticket = _read(path).model_copy(update={"lease": secrets.token_hex(8)})
+                self._move(ticket, "queued", "running")
+                return ticket
         return None
 
-    def finish(self, ticket: Ticket, result: Result) -> None:
-        self._write("running", ticket.model_copy(update={"result": result}))
-        self._move(ticket.name, "running", "done")
+    def finish(self, ticket: Ticket, result: Result) -> bool:
+        """False, with nothing changed, if the lease was revoked."""
+        return self._give_up(ticket, ticket.model_copy(update={"result": result}), "done")
 
-    def retry(self, ticket: Ticket) -> None:
+    def retry(self, ticket: Ticket, *, suspect: bool = False) -> bool:
         """Put lost work back, in its old place in the order."""
-        work = ticket.work.model_copy(update={"tries": ticket.work.tries + 1})
-        self._write("running", ticket.model_copy(update={"work": work}))
-        self._move(ticket.name, "running", "queued")
+        counts = {"tries": ticket.work.tries + 1, "strikes": ticket.work.strikes + suspect}
+        again = Ticket(name=ticket.name, work=ticket.work.model_copy(update=counts))
+        return self._give_up(ticket, again, "queued")
+
+    def revoke_leases(self) -> None:
+        """For when their holders are gone. Work that has its result is done, and the rest waits."""
+        with self._alone():
+            for ticket in map(_read, self._paths("running")):
+                state = "done" if ticket.result else "queued"
+                self._move(ticket.model_copy(update={"lease": None}), "running", state)
+
+    def withdraw_queued(self) -> None:
+        with self._alone():
+            for path in self._paths("queued"):
+                path.unlink()
+
+    def earlier_result(self, name: str) -> Result | None:
+        """What work of this id came to before the run was resumed, unless it was lost."""
+        result = _read(self._earlier[name]).result if name in self._earlier else None
+        return result if result and result.status != "lost" else None
+
+    def forget(self, name: str) -> None:
+        if name in self._earlier:
+            self._earlier.pop(name).unlink()
 
     def counts(self) -> dict[str, int]:
         return {state: len(self._paths(state)) for state in STATES}
+
+    @cached_property
+    def _earlier(self) -> dict[str, Path]:
+        return {path.stem.partition("-")[2]: path for path in self._paths("done")}
+
+    def _give_up(self, held: Ticket, changed: Ticket, state: str) -> bool:
+        with self._alone():
+            path = self._root / "running" / held.name
+            if not path.exists() or _read(path).lease != held.lease:
+                return False
+            self._move(changed, "running", state)
+            return True
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        self._root.mkdir(exist_ok=True)
+        with (self._root / ".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def _paths(self, state: str) -> list[Path]:
         return sorted((self._root / state).glob("[!.]*.json"))
@@ -55,6 +104,12 @@ class WorkQueue:
     def _write(self, state: str, ticket: Ticket) -> None:
         write_json(self._root / state / ticket.name, ticket)
 
-    def _move(self, name: str, old: str, new: str) -> Path:
+    def _move(self, ticket: Ticket, old: str, new: str) -> None:
+        """Written, then renamed: a kill between the two leaves one ticket, which knows it all."""
+        self._write(old, ticket)
         (self._root / new).mkdir(exist_ok=True)
-        return (self._root / old / name).rename(self._root / new / name)
+        (self._root / old / ticket.name).rename(self._root / new / ticket.name)
+
+
+def _read(path: Path) -> Ticket:
+    return Ticket.model_validate_json(path.read_bytes())

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import signal
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
@@ -57,7 +58,7 @@ class WorkerProcess:
             if report.progress:
                 on_progress(report.progress)
         code = await self._process.wait()
-        if code == -9:
+        if code == -signal.SIGKILL:
             raise WorkerLost("The worker was killed, perhaps for lack of memory.")
         last = self._log.read_text(errors="replace").strip().rpartition("\n")[2][:300]
         raise WorkerLost(f"The worker exited with code {code}. Its log ends: {last or '(empty)'}")

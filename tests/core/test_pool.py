@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,17 +11,30 @@ import aitai
 from aitai.pool import Pool
 from aitai.work_queue import WorkQueue
 
-# Answers with its process id. It dies while an order's name is longer than its count of tries.
+# Answers with its process id. While an order's name has more "!" than it has had tries, the worker
+# dies, or does what the name says, in the stage that the name gives.
 WORKER = """
 import json, os, sys, time
+def report(**fields):
+    print(json.dumps(fields), flush=True)
 print("a login banner", flush=True)
 for line in sys.stdin:
     work = json.loads(line)["work"]
-    if work["id"].count("!") > work["tries"]:
+    name = work["id"]
+    failing = name.count("!") > work["tries"]
+    progress = {"stage": "starting" if failing and "training" not in name else "training"}
+    report(progress=progress)
+    while name.startswith("stall"):
+        time.sleep(0.05)
+        report(progress=progress)
+    if failing and name.startswith("hang") or name == "slow":
+        time.sleep(60)
+    if failing:
         sys.exit("out of luck")
-    print(json.dumps({"progress": {"stage": "training"}}), flush=True)
-    time.sleep(60 if work["id"] == "slow" else 0.05)
-    print(json.dumps({"result": {"status": "crashed", "error": str(os.getpid())}}), flush=True)
+    for _ in range(40 if name == "long" else 1):
+        time.sleep(0.05)
+        report(progress=progress)
+    report(result={"status": "crashed", "error": str(os.getpid()), "halt": name == "halt"})
 """
 
 
@@ -40,9 +54,12 @@ def work(name):
     return aitai.Work(id=name, kind="train", folder=".", family="f", tier="easy", model="m")
 
 
-def submit(folder, backend, names, workers=1, on_progress=lambda *_: None, timeout=60):
+def submit(folder, backend, names, workers=1, on_progress=lambda *_: None, timeout=60, lease=60):
     async def main():
-        settings = aitai.RunSettings(pool={"workers": workers})
+        settings = aitai.RunSettings(
+            pool={"workers": workers, "lease_seconds": lease},
+            job={"max_seconds": 0.1 if "stall" in names[0] else 60},
+        )
         async with Pool(backend, aitai.RunFolder(folder), settings, on_progress) as pool:
             results = aitai.map_concurrently(pool.submit, map(work, names))
             return await asyncio.wait_for(results, timeout)
@@ -78,6 +95,40 @@ def test_work_whose_worker_dies_is_retried_and_then_lost(tmp_path):
     recovered, lost, later = submit(tmp_path, Processes(), ["twice!!", "always!!!", "later"])
     assert (recovered.status, lost.status, later.status) == ("crashed", "lost", "crashed")
     assert "out of luck" in lost.error
+
+
+def test_a_job_that_keeps_killing_its_worker_has_crashed(tmp_path):
+    unlucky, killer = submit(tmp_path, Processes(), ["training!!", "training!!!"])
+    assert unlucky.error.isdigit()
+    assert killer.status == "crashed" and "broke its worker 3 times" in killer.error
+
+
+def test_a_silent_worker_loses_its_lease_and_a_slow_one_keeps_it(tmp_path):
+    backend = Processes()
+    hung, long = submit(tmp_path, backend, ["hang!", "long"], lease=1)
+    assert hung.error == long.error == str(backend.started[1]._process.pid)
+    assert len(backend.started) == 2 and backend.all_stopped()
+
+
+def test_a_job_that_stands_still_past_its_time_cap_has_crashed(tmp_path):
+    [result] = submit(tmp_path, Processes(), ["stall"], lease=1)
+    assert result.status == "crashed" and "made no progress" in result.error
+
+
+def test_a_busy_controller_costs_no_worker_its_lease(tmp_path):
+    def update_the_agent(name, progress):
+        if progress.stage == "training":
+            time.sleep(2.5)
+
+    backend = Processes()
+    submit(tmp_path, backend, ["long"], on_progress=update_the_agent, lease=1)
+    assert len(backend.started) == 1
+
+
+def test_what_the_user_must_put_right_stops_the_pool_and_ends_no_work(tmp_path):
+    with pytest.raises(aitai.AitaiError):
+        submit(tmp_path, Processes(), ["halt", "next"])
+    assert aitai.RunFolder(tmp_path).queue.counts()["done"] == 0
 
 
 def test_a_cancelled_run_leaves_no_worker(tmp_path):

@@ -1,10 +1,9 @@
-import os
 import sys
-import time
 
 import pytest
 
 import aitai
+from aitai.setup import Setup
 from aitai.toolbox import Toolbox
 from aitai_verifiers_jobs.probe import compare_tools
 from support.jobs import RUBRIC_LINE, edit, line_of, write_job
@@ -102,22 +101,17 @@ def test_a_broken_taskset_gets_one_error_that_names_the_cause(tmp_path, old, new
     assert message in problem.message
 
 
-def test_job_code_gets_no_secret_and_leaves_no_process(tmp_path, monkeypatch):
-    monkeypatch.setenv("MY_API_KEY", "canary")
-    job, seen, pulse = write_job(tmp_path / "job", "m"), tmp_path / "seen", tmp_path / "pulse"
-    child = f"for i in $(seq 600); do echo >> {pulse}; sleep 0.05; done"
-    with (job / "job_env.py").open("a") as file:
-        file.write(
-            "import os, subprocess, time\n"
-            f"subprocess.Popen(['sh', '-c', {child!r}]); time.sleep(0.3)\n"
-            f"open({str(seen)!r}, 'w').write(f'{{os.getpid()}} {{os.environ}}')\n"
-        )
-    assert check(job).valid
-    assert "canary" not in seen.read_text()
-    assert int(seen.read_text().split()[0]) != os.getpid()
-    size = pulse.stat().st_size
-    time.sleep(0.3)
-    assert pulse.stat().st_size == size
+def test_a_stuck_job_is_waited_for_once_and_not_by_every_rollout(tmp_path):
+    setup = Setup(aitai.load_settings(job={"call_seconds": 1}))
+    job, faults = write_job(tmp_path / "job", "m", "while True: pass"), []
+    with setup.job_format.host(
+        job, setup.limits, setup.sandbox, seed=0, log=tmp_path / "log"
+    ) as host:
+        for handle, _ in [host.begin(0), host.begin(0)]:
+            with pytest.raises(aitai.JobError, match="took more than 1 s") as fault:
+                host.score(handle, aitai.Rollout(messages=(), stop="answered"))
+            faults.append(fault.value)
+    assert faults[0] is faults[1]
 
 
 def test_an_empty_folder_names_both_missing_files(tmp_path):

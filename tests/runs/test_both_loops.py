@@ -16,21 +16,6 @@ from safetensors.torch import load_file
 import aitai
 from support import plugins, servers
 
-# A random model scores 0 whatever it's taught, so this reward tells its jobs apart instead.
-LOW_RATE_PLUGIN = """
-import aitai
-
-class LowRate(aitai.RewardComponent):
-    name = "low_rate"
-
-    def score(self, episode):
-        return -1000 * episode.parameters["trainer.optim.lr"] - episode.usage.tokens / 1e6
-
-@aitai.hookimpl
-def register_rewards(register):
-    register(LowRate)
-"""
-
 
 def small(model):
     values = [f"job.models={model}", f"outer_trainers.torch.model={model}", "job.max_steps=1"]
@@ -44,7 +29,7 @@ def small(model):
 @pytest.fixture(scope="module")
 def finished(command, tiny_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    env = plugins.install(folder, "low_rate", LOW_RATE_PLUGIN) | {
+    env = plugins.install(folder, "low_rate", plugins.LOW_RATE) | {
         "AITAI_CACHE_DIR": str(folder / "cache")
     }
     arguments = [*small(tiny_model), "--set", "reward.weights.low_rate=1", "--seed", 3]
@@ -64,7 +49,7 @@ def test_a_run_records_every_episode_and_draws_families_evenly(finished):
         == 2
     )
     assert len({e["seed"] for e in episodes}) == 4
-    assert run.queue.counts() == {"queued": 0, "running": 0, "done": 6}
+    assert run.queue.counts() == {"queued": 0, "running": 0, "done": 10}
     assert run.state == "finished"
     assert {"aitai-core", "torch", "verifiers"} <= set(run.info.versions)
 
@@ -117,6 +102,18 @@ def test_the_run_ends_with_a_table_and_says_where_the_weights_are(finished):
     assert "001-01 training 1/1" in done.stderr and "\x1b" not in done.stderr
 
 
+def test_each_familys_best_model_is_confirmed_on_the_sealed_set(finished):
+    run, done = finished
+    assert sorted(c.episode for c in run.confirmations()) == ["001-01", "002-01"]
+    assert done.stdout.count("confirmed on 6 sealed items") == 2
+    tickets = [json.loads(path.read_text()) for path in run.root.glob("queue/done/*")]
+    keys = {
+        split: {t["result"]["key"] for t in tickets if t["work"]["split"] == split}
+        for split in ("eval", "sealed")
+    }
+    assert len(keys["sealed"]) == 2 and keys["sealed"].isdisjoint(keys["eval"])
+
+
 def test_status_and_show_read_the_run_even_without_its_reward_plugin(finished, cli):
     run, _ = finished
     assert "finished, 2 of 2 steps done" in cli("status", run.root).stdout
@@ -154,7 +151,8 @@ def test_a_model_that_cannot_be_downloaded_gets_one_message_and_leaves_no_run(co
     assert not (tmp_path / "run").exists()
 
 
-def test_ctrl_c_stops_the_run_and_its_worker(tiny_model, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_stops_the_run_and_its_worker_and_says_how_to_go_on(cli, tiny_model, tmp_path, stop):
     line = [
         sys.executable,
         "-m",
@@ -174,8 +172,11 @@ def test_ctrl_c_stops_the_run_and_its_worker(tiny_model, tmp_path):
         next(line for line in process.stderr if "training 1/" in line)
         assert run.state == "running"
         assert "training" in {progress.stage for progress in run.in_progress().values()}
-        os.kill(process.pid, signal.SIGINT)
-        assert "Traceback" not in process.stderr.read()
+        second = cli("run", "--resume", "--out", "run")
+        assert second.exit_code == 2 and "another aitai is still running it" in second.stderr
+        os.kill(process.pid, stop)
+        said = process.stderr.read()
+    assert "Traceback" not in said and said.endswith("aitai run --resume --out run\n")
     assert (process.returncode, run.state, run.info.error) == (130, "stopped", "interrupted")
     steps = len(run.curve("001-01") + run.curve("001-02"))
     time.sleep(2)

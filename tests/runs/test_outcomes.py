@@ -11,26 +11,9 @@ from aitai import say
 from aitai.records import RunInfo
 from aitai.setup import Setup
 from aitai_agents.controls import Noop, Random, Starter
-from support.jobs import ENV, RUBRIC_LINE, TOML, write_job
-from support.policies import Scripted, call
-
-
-class Writer(aitai.Agent):
-    """Lets a scripted policy write the job from the bare template."""
-
-    name = "writer"
-    starts_from = "template"
-
-    def policy(self, brief, choices, model):
-        return model
-
-
-def writes(model, rubric):
-    return Scripted(
-        call("write_file", path="job.toml", content=TOML.format(model=model, steps=2)),
-        call("write_file", path="job_env.py", content=ENV.format(rubric=f"        {rubric}")),
-        *[call("submit_job")] * 2,
-    )
+from support.episodes import Writer, writes
+from support.jobs import RUBRIC_LINE, write_job
+from support.policies import Scripted
 
 
 def settings(*models, **values):

@@ -2,6 +2,19 @@
 
 import textwrap
 
+# A random model scores 0 whatever it's taught, so this reward tells its jobs apart instead.
+LOW_RATE = """
+class LowRate(aitai.RewardComponent):
+    name = "low_rate"
+
+    def score(self, episode):
+        return -1000 * episode.parameters["trainer.optim.lr"] - episode.usage.tokens / 1e6
+
+@aitai.hookimpl
+def register_rewards(register):
+    register(LowRate)
+"""
+
 
 def install(folder, name, source):
     """Lays a distribution out as pip would. Returns the variables that put it on the path."""

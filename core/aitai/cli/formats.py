@@ -1,5 +1,6 @@
 """How figures are written."""
 
+import shlex
 from pathlib import Path
 
 from aitai.intervals import Estimate
@@ -33,6 +34,12 @@ def model(name: str | None) -> str:
 def path(folder: Path) -> str:
     """Relative where that is shorter."""
     return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
+
+
+def how_to_resume(run: Path) -> str:
+    return (
+        f"What had finished is kept. Go on with: aitai run --resume --out {shlex.quote(path(run))}"
+    )
 
 
 def stage(progress: Progress) -> str:

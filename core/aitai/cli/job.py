@@ -51,6 +51,7 @@ def new(folder: Path, family: str, as_json: bool, **values: Any) -> None:
 @options.preset
 @options.config
 @options.overrides
+@options.allow_unconfined
 @options.as_json
 def check(folder: Path, family: str | None, as_json: bool, **values: Any) -> None:
     """Validate a job without training it."""
@@ -66,6 +67,7 @@ def check(folder: Path, family: str | None, as_json: bool, **values: Any) -> Non
 @options.preset
 @options.config
 @options.overrides
+@options.allow_unconfined
 @options.out
 @options.as_json
 def run(folder: Path, family: str | None, out: Path | None, as_json: bool, **values: Any) -> None:

@@ -2,16 +2,23 @@
 
 import errno
 import io
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 import click
 
 from aitai.cli import family, job, machine, output, read, reward, run
 from aitai.errors import AitaiError
+from aitai.files import full_disk
 from aitai.registry import installed
 
 INTERRUPTED = 130
+_STOPPING = (signal.SIGTERM, signal.SIGHUP)
 
 
 class _Commands(click.Group):
@@ -25,18 +32,46 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _stopped_by_sigterm():
+                return super().invoke(ctx)
         except AitaiError as error:
-            output.echo(f"Error: {error}", "red", stderr=True)
+            _report(error, f"Error: {error}", "red")
             ctx.exit(error.exit_code)
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise  # click knows that a closed pipe is no error.
-            output.echo(f"Error: {error}", "red", stderr=True)
+            _report(error, f"Error: {full_disk(error) or error}", "red")
             ctx.exit(1)
-        except KeyboardInterrupt:
-            output.echo("Interrupted.", stderr=True)
+        except KeyboardInterrupt as error:
+            _report(error, "Interrupted.")
             ctx.exit(INTERRUPTED)
+
+
+def _report(error: BaseException, message: str, style: str = "") -> None:
+    output.echo(message, style, stderr=True)
+    for note in getattr(error, "__notes__", ()):
+        output.echo(note, stderr=True)
+
+
+@contextmanager
+def _stopped_by_sigterm() -> Iterator[None]:
+    """A scheduler's SIGTERM, or a closed terminal, stops a run as cleanly as Ctrl-C does."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        # asyncio's handler, if its loop is running, unwinds the tasks in order.
+        handler = signal.getsignal(signal.SIGINT)
+        (handler if callable(handler) else signal.default_int_handler)(number, frame)
+
+    here = threading.current_thread() is threading.main_thread()
+    # Not one that is ignored, as under nohup.
+    numbers = [n for n in _STOPPING if here and signal.getsignal(n) is signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -19,3 +19,9 @@ config = click.option("--config", type=PATH, help="A TOML file of settings.")
 backend = click.option("--backend", metavar="NAME", help="Where workers run.")
 tier = click.option("--tier", metavar="NAME", help="The items' difficulty.  [default: easy]")
 out = click.option("--out", type=PATH, help="The run's folder.  [default: a new one in runs/]")
+allow_unconfined = click.option(
+    "--allow-unconfined",
+    is_flag=True,
+    default=None,
+    help="Run code that aitai didn't ship even where no sandbox confines it.",
+)

@@ -79,6 +79,7 @@ def show_record(run: RunFolder, episode: EpisodeRecord) -> None:
         and f"{episode.pre:.3f} (best untrained: {formats.number(episode.best_pre, 3)})",
         "after": episode.n and f"{episode.post:.3f} [{low:.2f}, {high:.2f}] on {episode.n} items",
         "failures": failures,
+        "overlap": episode.overlap and f"{episode.overlap} training prompts equal a hidden item's",
         "gain": episode.gain and formats.interval(episode.gain, "+"),
         "reward": formats.number(episode.reward, 4) + (f" ({terms})" if terms else ""),
         "job": formats.path(run.episode_folder(episode.id) / JOB),

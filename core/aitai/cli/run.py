@@ -9,7 +9,8 @@ from aitai import api
 from aitai.cli import formats, options, output, summary
 from aitai.cli.watch import watching
 from aitai.config import load_run_settings, load_settings
-from aitai.errors import AitaiError
+from aitai.errors import AitaiError, UsageError
+from aitai.run_folder import RunFolder
 
 
 @click.command()
@@ -22,16 +23,23 @@ from aitai.errors import AitaiError
 @click.option("--steps", type=int, help="Outer steps.")
 @options.overrides
 @click.option("--seed", type=int, help="Fixes the whole run.  [default: random]")
+@options.allow_unconfined
 @options.out
+@click.option("--resume", is_flag=True, help="Go on with the stopped run in --out.")
 @options.as_json
-def run(config: Path | None, out: Path | None, as_json: bool, **values: Any) -> None:
+def run(config: Path | None, out: Path | None, resume: bool, as_json: bool, **values: Any) -> None:
     """Run both loops: jobs train models, and their scores train the agent.
 
     CONFIG is a TOML file of settings, laid over the preset (quick, on the local backend).
     """
-    settings = load_run_settings(config, **values)
+    if resume and out is None:
+        raise UsageError("--resume needs the run's folder: aitai run --resume --out DIR")
     with watching() as watcher:
-        folder = api.run(settings, out, watcher)
+        if resume and out:
+            base = RunFolder.to_resume(out).info.settings
+            folder = api.resume(out, load_settings(config, base=base, **values), watcher)
+        else:
+            folder = api.run(load_run_settings(config, **values), out, watcher)
     if as_json:
         output.echo_json(summary.as_data(folder))
     else:

@@ -4,6 +4,8 @@ from typing import Any
 
 from aitai.cli import formats, output
 from aitai.errors import AitaiError
+from aitai.files import torn_last_line
+from aitai.pruning import ranked
 from aitai.records import EpisodeRecord, StepRecord
 from aitai.run_folder import RunFolder
 from aitai.setup import Setup
@@ -12,11 +14,11 @@ _MAX_ROWS = 40
 
 
 def as_data(run: RunFolder) -> dict[str, Any]:
-    info, steps = run.info, run.steps()
+    info, steps, state = run.info, run.steps(), run.state
     checkpoint = next((step.checkpoint for step in reversed(steps) if step.checkpoint), None)
     return {
         "run": run.root,
-        "state": run.state,
+        "state": state,
         "error": info.error,
         "steps_done": len(steps),
         "steps_planned": info.settings.steps,
@@ -24,7 +26,11 @@ def as_data(run: RunFolder) -> dict[str, Any]:
         "agent_weights": run.root / checkpoint if checkpoint else None,
         "queue": run.queue.counts(),
         "in_progress": run.in_progress(),
+        "torn": [
+            p.name for p in run.root.glob("*.jsonl") if state != "running" and torn_last_line(p)
+        ],
         "steps": steps,
+        "sealed": [c.model_dump(exclude={"scores"}) for c in run.confirmations()],
         "episodes": run.episodes(),
     }
 
@@ -37,7 +43,7 @@ def show(run: RunFolder) -> None:
     output.echo(f"{formats.path(run.root)}: {state}, {progress}\n", "bold")
     if episodes:
         _show_episodes(episodes)
-        _show_rewards(run, episodes, data["steps"][-10:])
+        _show_rewards(run, episodes, data["steps"])
     for name, activity in data["in_progress"].items():
         verb = "is" if data["state"] == "running" else "stopped at"
         output.echo(f"{name} {verb} {formats.stage(activity)}")
@@ -49,12 +55,23 @@ def show(run: RunFolder) -> None:
 
     if data["agent_weights"]:
         output.echo(f"Agent's adapter: {formats.path(data['agent_weights'])}")
-    kept = [episode for episode in episodes if episode.weights]
-    for family in dict.fromkeys(episode.family for episode in kept):
-        best = max((e for e in kept if e.family == family), key=lambda e: e.post or 0)
+    sealed = {confirmation.episode: confirmation for confirmation in run.confirmations()}
+    for family, (best, *_) in ranked(episodes).items():
         output.echo(f"Best {family} weights: {formats.path(run.root / str(best.weights))}")
+        if found := sealed.get(best.id):
+            scores = f"{found.pre.value:.2f} -> {found.post.value:.2f}"
+            gain = formats.interval(found.gain, "+")
+            output.echo(f"  confirmed on {found.post.n} sealed items: {scores}, gain {gain}")
+        else:
+            output.echo("  not confirmed on the sealed set, so its score may be overstated", "dim")
+    if leaked := [episode.id for episode in episodes if episode.overlap]:
+        output.echo(f"Trained on a hidden item's prompt: {', '.join(leaked)}.", "yellow")
+    for name in data["torn"]:
+        output.echo(f"The last line of {name} is cut short. --resume mends it.", "yellow")
     if episodes:
         output.echo(f"Read an episode: aitai show {formats.path(run.root)} {episodes[-1].id}")
+    if data["state"] == "stopped":
+        output.echo(formats.how_to_resume(run.root))
 
 
 def _show_episodes(episodes: list[EpisodeRecord]) -> None:
@@ -84,11 +101,17 @@ def _show_rewards(run: RunFolder, episodes: list[EpisodeRecord], steps: list[Ste
     if n := next((episode.n for episode in episodes if episode.n), None):
         output.echo(f"Scores are on {n} hidden items.")
     if steps:
-        means = (f"{formats.number(step.mean_reward, 3)} at step {step.step}" for step in steps)
+        means = (
+            f"{formats.number(step.mean_reward, 3)} at step {step.step}" for step in steps[-10:]
+        )
         output.echo(f"Mean reward: {', '.join(means)}.")
+    settings = run.info.settings
+    if (skipped := sum(step.skipped_groups or 0 for step in steps)) and settings.outer_trainer:
+        groups = f"{skipped} of {len(steps) * settings.groups} groups"
+        output.echo(f"Skipped for having no two different rewards: {groups}.")
     best = {e.family: e.best_pre for e in episodes if e.best_pre is not None}
     try:
-        reward = Setup(run.info.settings).reward
+        reward = Setup(settings).reward
         idle = [f"{formats.number(reward.of_doing_nothing(b), 3)} on {f}" for f, b in best.items()]
     except AitaiError:
         return  # The run stays readable without the reward plugins that it used.

@@ -12,7 +12,7 @@ from rich.table import Table
 
 from aitai.cli import formats, output
 from aitai.observer import Observer
-from aitai.records import Baseline, EpisodeRecord, StepRecord
+from aitai.records import Baseline, Confirmation, EpisodeRecord, StepRecord
 from aitai.run_folder import RunFolder
 from aitai.work import Progress
 
@@ -47,7 +47,7 @@ class Watcher(Observer):
         self._write, self._live, self._has_episodes, self._clock = write, live, episodes, clock
         self._started = self._first_episode = self._last_episode = clock()
         self._active: dict[str, _Activity] = {}
-        self._finished = self._total = self._steps = 0
+        self._earlier = self._finished = self._total = self._steps = 0
         self.folder: RunFolder | None = None
 
     def on_start(self, folder: RunFolder) -> None:
@@ -57,9 +57,14 @@ class Watcher(Observer):
             self._total = settings.steps * settings.groups * settings.group_size
             by = f" by the {settings.agent} agent" if settings.agent else ""
             plural = "s" * (self._total > 1)
-            self._line(f"run {formats.path(folder.root)}: {self._total} episode{plural}{by}")
+            self._earlier = self._finished = len(folder.episodes())
+            done = f", {self._earlier} of them done before" * bool(self._earlier)
+            self._line(f"run {formats.path(folder.root)}: {self._total} episode{plural}{by}{done}")
 
     def on_progress(self, name: str, progress: Progress) -> None:
+        if progress.stage == "done":
+            self._active.pop(name, None)
+            return
         now, before = self._clock(), self._active.get(name)
         same = before is not None and before.progress.stage == progress.stage
         activity = _Activity(progress, before.since if before and same else now, now)
@@ -73,7 +78,6 @@ class Watcher(Observer):
         self._write(message)
 
     def on_baseline(self, name: str, baseline: Baseline) -> None:
-        self._active.pop(name, None)
         self._first_episode = self._clock()
         score = formats.interval(baseline.scores.accuracy)
         self._line(f"baseline {baseline.family} {formats.model(baseline.model.name)} {score}")
@@ -91,6 +95,10 @@ class Watcher(Observer):
             update = ", agent updated" if moved else ", agent unchanged: no episode beat its group"
             learnt = update if step.checkpoint else ""
             self._line(f"step {step.step}/{self._steps}: mean reward {mean}{learnt}")
+
+    def on_confirmation(self, confirmation: Confirmation) -> None:
+        scores = f"{confirmation.pre.value:.2f} -> {confirmation.post.value:.2f}"
+        self._line(f"{confirmation.episode} {confirmation.family} on the sealed set: {scores}")
 
     def view(self) -> RenderableType:
         now = self._clock()
@@ -113,9 +121,9 @@ class Watcher(Observer):
 
     def _summary(self) -> str:
         summary = f"{self._finished}/{self._total} episodes"
-        if not 0 < self._finished < self._total:
+        if not self._earlier < self._finished < self._total:
             return summary
-        each = (self._last_episode - self._first_episode) / self._finished
+        each = (self._last_episode - self._first_episode) / (self._finished - self._earlier)
         left = each * (self._total - self._finished) - (self._clock() - self._last_episode)
         return f"{summary}, about {formats.duration(max(left, 1))} left"
 
@@ -139,9 +147,7 @@ def watching(*, episodes: bool = True) -> Iterator[Watcher]:
                 yield watcher
         else:
             yield watcher
-    except KeyboardInterrupt:
-        if watcher.folder and watcher.folder.episodes():
-            output.echo(
-                f"What had finished is in {formats.path(watcher.folder.root)}.", stderr=True
-            )
+    except BaseException as error:
+        if watcher.folder and (watcher.folder.root / "run.json").exists():
+            error.add_note(formats.how_to_resume(watcher.folder.root))
         raise

@@ -11,6 +11,7 @@ class Noop(Agent):
     """Submits the smallest valid job, on the best untrained model."""
 
     name = "noop"
+    writes_code = False
     starts_from = "template"
 
     def policy(self, brief: Brief, choices: Sequence[Choice], model: Policy | None) -> Policy:
@@ -24,6 +25,7 @@ class Starter(Agent):
     """Submits the starter job as it is."""
 
     name = "starter"
+    writes_code = False
 
     def policy(self, brief: Brief, choices: Sequence[Choice], model: Policy | None) -> Policy:
         async def pick(request: Request, baselines: dict[str, float]) -> dict[str, str]:
@@ -36,6 +38,7 @@ class Random(Agent):
     """Makes the guided agent's choices uniformly at random."""
 
     name = "random"
+    writes_code = False
 
     def policy(self, brief: Brief, choices: Sequence[Choice], model: Policy | None) -> Policy:
         async def pick(request: Request, baselines: dict[str, float]) -> dict[str, str]:

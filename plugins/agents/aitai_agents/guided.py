@@ -16,6 +16,7 @@ class Guided(Agent):
     name = "guided"
     default = True
     learns = True
+    writes_code = False
 
     class Settings(aitai.Settings):
         temperature: float = Field(default=2.0, gt=0)

@@ -1,77 +1,130 @@
-"""Caps the process that runs a job's code."""
+"""Confines the process that runs a job's code. docs/guarantees.md says what holds where.
 
-import contextlib
-import os
-import signal
-import site
+A warden starts that process, keeps it to its caps and ends it. A mechanism of the operating
+system decides what it can reach, and counts as in force only once a trial has shown that.
+"""
+
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO
+from typing import IO, ClassVar
 
-from aitai import Diagnosis, JobLimits, Sandbox, hookimpl
+import aitai
+from aitai import Diagnosis, JobLimits, JobProcess, Sandbox, UsageError, hookimpl
+from aitai_sandbox import spawning, trial, view
+from aitai_sandbox.plan import Mechanism, Plan
 
-MAX_FILE_BYTES = 64 * 2**20
+_TRIED: tuple[Mechanism, ...] = (
+    ("seatbelt",) if sys.platform == "darwin" else ("landlock", "bubblewrap")
+)
 
-# All of the user's environment that job code gets, so it never sees a key.
-_PASSED_ON = ("PATH", "PYTHONPATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE")
 
+class FirstThatWorks(Sandbox):
+    """The first of landlock, bubblewrap and seatbelt that works here, or else rlimit."""
 
-class ResourceCaps(Sandbox):
-    """A process group with capped memory and file size and a bare environment."""
-
-    name = "rlimit"
+    name = "auto"
     default = True
+    candidates: ClassVar[tuple[Mechanism, ...]] = (*_TRIED, "rlimit")
 
-    @contextlib.contextmanager
+    class Settings(aitai.Settings):
+        readable: tuple[Path, ...] = ()
+        """More folders that job code may read, such as libraries in an unusual place."""
+
+    settings: Settings
+
+    def confinement(self) -> str | None:
+        mechanism = self._mechanism()
+        return None if mechanism == "rlimit" else mechanism
+
+    def exposes(self, path: Path) -> bool:
+        return self.confinement() is not None and view.of(self.settings.readable).shows(path)
+
     def spawn(
         self, command: Sequence[str], folder: Path, limits: JobLimits, log: IO[bytes] | int
-    ) -> Iterator[subprocess.Popen[bytes]]:
-        launcher = [sys.executable, "-I", "-S", str(Path(__file__).with_name("launch.py"))]
-        caps = [int(limits.memory_gb * 2**30), MAX_FILE_BYTES, os.getpid()]
-        process = subprocess.Popen(
-            [*launcher, *map(str, caps), *command],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            bufsize=0,
-            cwd=folder,
-            env=_environment(folder),
-            start_new_session=True,
-        )
-        with process:
-            try:
-                yield process
-            finally:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
+    ) -> AbstractContextManager[subprocess.Popen[bytes]]:
+        return spawning.cold(self._plan(folder, limits, command=tuple(command)), log)
+
+    def spawn_module(
+        self, module: str, folder: Path, limits: JobLimits, log: IO[bytes] | int
+    ) -> AbstractContextManager[JobProcess]:
+        return spawning.of_module(self._plan(folder, limits, module=module), log)
 
     def diagnose(self) -> list[Diagnosis]:
-        caps = "time, memory and file size" if sys.platform == "linux" else "time and file size"
+        if self.name != "auto":
+            return []  # `auto` speaks for all of them.
+        if mechanism := self.confinement():
+            detail = f"{mechanism} is in force: job code reaches none of your files and no network"
+            return [Diagnosis(subject="sandbox", status="ok", detail=detail)]
         return [
             Diagnosis(
                 subject="sandbox",
                 status="warning",
-                detail=f"job code has caps on {caps}, but can reach your files and the network",
-                fix="Run only jobs that you trust. The built-in agents run only shipped code.",
+                detail=f"none is in force, so only shipped job code runs ({_faults(_TRIED)})",
+                fix="Use Linux 5.13 or later with Landlock and libseccomp, or install bubblewrap. "
+                "--allow-unconfined runs other code with access to your files and the network.",
             )
         ]
 
+    def _mechanism(self) -> Mechanism:
+        for mechanism in self.candidates:
+            if mechanism == "rlimit" or trial.fault_of(mechanism) is None:
+                return mechanism
+        raise UsageError(
+            f"That sandbox doesn't work here ({_faults(self.candidates)}). Set sandbox to auto."
+        )
 
-def _environment(folder: Path) -> dict[str, str]:
-    return {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {
-        "HOME": str(folder),
-        "TMPDIR": str(folder),
-        "PYTHONUSERBASE": site.getuserbase(),
-        "PYTHONHASHSEED": "0",
-        "PYTHONUTF8": "1",
-        # A thread per core would use up the memory cap on a large machine, and slow the trainer.
-        "OMP_NUM_THREADS": "1",
-        "OPENBLAS_NUM_THREADS": "1",
-    }
+    def _plan(
+        self, folder: Path, limits: JobLimits, command: tuple[str, ...] = (), module: str = ""
+    ) -> Plan:
+        return Plan(
+            mechanism=self._mechanism(),
+            command=command,
+            module=module,
+            folder=folder.resolve(),
+            limits=limits,
+            view=view.of(self.settings.readable),
+        )
+
+
+class Landlock(FirstThatWorks):
+    """Linux's Landlock and a seccomp allow-list. It needs no privilege and no namespace."""
+
+    name = "landlock"
+    default = False
+    candidates = ("landlock",)
+
+
+class Bubblewrap(FirstThatWorks):
+    """bubblewrap's namespaces and a seccomp allow-list, for a Linux without Landlock."""
+
+    name = "bubblewrap"
+    default = False
+    candidates = ("bubblewrap",)
+
+
+class Seatbelt(FirstThatWorks):
+    """macOS's sandbox, through sandbox-exec."""
+
+    name = "seatbelt"
+    default = False
+    candidates = ("seatbelt",)
+
+
+class ResourceCaps(FirstThatWorks):
+    """Caps and a bare environment, with no confinement."""
+
+    name = "rlimit"
+    default = False
+    candidates = ("rlimit",)
+
+
+def _faults(mechanisms: Sequence[Mechanism]) -> str:
+    return "; ".join(f"{mechanism}: {trial.fault_of(mechanism)}" for mechanism in mechanisms)
 
 
 @hookimpl
 def register_sandboxes(register: Callable[[type[Sandbox]], None]) -> None:
-    register(ResourceCaps)
+    for sandbox in (FirstThatWorks, Landlock, Bubblewrap, Seatbelt, ResourceCaps):
+        register(sandbox)

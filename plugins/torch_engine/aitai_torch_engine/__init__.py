@@ -99,6 +99,7 @@ class TorchOuterTrainer(OuterTrainer):
 
     name = "torch"
     default = True
+    resumes = True
     Settings = OuterSettings
     settings: OuterSettings
 

@@ -1,6 +1,7 @@
 """Loads base models onto a device, and puts LoRA adapters on them."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from aitai_torch_engine import hub
 from aitai_torch_engine.forward import ATTENTION
 from aitai_torch_engine.settings import EngineSettings
 
+_MAX_RANK = 1024
 LORA_TARGETS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
 
 
@@ -89,20 +91,36 @@ class Base:
     @contextmanager
     def with_weights(self, folder: Path) -> Iterator[None]:
         """Put a saved adapter in `self.model`. Only its tensors, rank and alpha are read."""
-        try:
-            config = json.loads((folder / "adapter_config.json").read_bytes())
-            rank, alpha = int(config["r"]), float(config["lora_alpha"])
-            tensors = load_file(folder / "adapter_model.safetensors")
-        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-            raise JobError(f"The weights can't be read: {error!r}") from None
-        if not all(tensor.isfinite().all() for tensor in tensors.values()):
-            raise JobError("The weights hold a NaN or an infinity.")
-        with self.with_lora(rank, alpha) as adapter:
-            expected = peft.get_peft_model_state_dict(adapter, save_embedding_layers=False)
-            if _shapes(tensors) != _shapes(expected):
-                raise JobError(f"The weights aren't a LoRA of rank {rank} for {self.info.name}.")
-            peft.set_peft_model_state_dict(adapter, tensors)
+        with self.with_lora(*lora_shape(folder)) as adapter:
+            load(adapter, folder)
             yield
+
+
+def lora_shape(folder: Path) -> tuple[int, float]:
+    """A saved adapter's rank and alpha."""
+    try:
+        config = json.loads((folder / "adapter_config.json").read_bytes())
+        rank, alpha = int(config["r"]), float(config["lora_alpha"])
+    except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+        raise JobError(f"The weights can't be read: {error!r}") from None
+    if not (1 <= rank <= _MAX_RANK and math.isfinite(alpha)):
+        raise JobError(f"The weights can't be a LoRA of rank {rank} and alpha {alpha}.")
+    return rank, alpha
+
+
+def load(adapter: Any, folder: Path) -> None:
+    """Only safetensors are read, since other formats can run code."""
+    try:
+        tensors = load_file(folder / "adapter_model.safetensors")
+    except (OSError, SafetensorError) as error:
+        raise JobError(f"The weights can't be read: {error!r}") from None
+    expected = peft.get_peft_model_state_dict(adapter, save_embedding_layers=False)
+    if _shapes(tensors) != _shapes(expected):
+        rank, name = adapter.active_peft_config.r, adapter.name_or_path
+        raise JobError(f"The weights aren't a LoRA of rank {rank} for {name}.")
+    if not all(tensor.float().isfinite().all() for tensor in tensors.values()):
+        raise JobError("The weights hold a NaN or an infinity.")
+    peft.set_peft_model_state_dict(adapter, tensors)
 
 
 def trainable(adapter: Any) -> list[torch.nn.Parameter]:

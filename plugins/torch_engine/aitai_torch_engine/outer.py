@@ -1,29 +1,66 @@
 """The outer loop: GRPO on the agent, with an episode in the place of a rollout."""
 
-from collections.abc import Sequence
+import io
+import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import RootModel
 
-from aitai import AitaiError, Controller, Episode, derive_seed, map_concurrently
+from aitai import (
+    AitaiError,
+    Controller,
+    Episode,
+    Reply,
+    Request,
+    append_line,
+    derive_seed,
+    map_concurrently,
+    read_lines,
+)
 from aitai_torch_engine import grpo, hub, models
-from aitai_torch_engine.policy import ModelPolicy, Recorder
-from aitai_torch_engine.sampler import Diverged
+from aitai_torch_engine.policy import ModelPolicy
+from aitai_torch_engine.sampler import Diverged, Sample
 from aitai_torch_engine.settings import OuterSettings
+
+_SAMPLES = "samples.jsonl"
+_OPTIMIZER = "optimizer.pt"
+
+
+class _Line(RootModel[Sample]):
+    pass
+
+
+class _Journal:
+    """The agent's model for one episode. What it samples is stored, for a resumed run's update."""
+
+    def __init__(self, policy: ModelPolicy, path: Path) -> None:
+        self._policy, self._path = policy, path
+
+    async def reply(self, request: Request) -> Reply:
+        reply, sample = await self._policy.reply_with_sample(request)
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        append_line(self._path, _Line(sample))
+        return reply
 
 
 async def train(controller: Controller, settings: OuterSettings) -> None:
-    base = models.Base.load(hub.describe(settings.model), settings)
+    folder, done = controller.folder, controller.steps.start - 1
+    revision = folder.info.models[settings.model].revision if done else None
+    base = models.Base.load(hub.describe(settings.model, revision), settings)
     controller.note_model(base.info)
     seed = derive_seed(controller.seed, "agent")
     with base.with_lora(settings.lora_rank, 2 * settings.lora_rank, seed) as adapter:
         optimizer = torch.optim.AdamW(models.trainable(adapter), settings.lr, weight_decay=0)
-        _save(adapter, optimizer, controller.folder.checkpoint(0))
+        if done:
+            _restore(adapter, optimizer, folder.checkpoint(done))
+        else:
+            _save(adapter, optimizer, folder.checkpoint(0))
         for step in controller.steps:
-            policy = ModelPolicy(base.model, base.tokenizer, settings.batch_size)
             try:
-                batch = await _play(controller, policy, controller.groups(step))
+                batch = await _play(controller, _policies(base, settings), controller.groups(step))
                 metrics = grpo.update(
                     base.model,
                     optimizer,
@@ -35,30 +72,56 @@ async def train(controller: Controller, settings: OuterSettings) -> None:
                 raise AitaiError(
                     f"The agent diverged at step {step}: {error}. Lower outer_trainers.torch.lr."
                 ) from None
-            checkpoint = controller.folder.checkpoint(step)
-            _save(adapter, optimizer, checkpoint)
-            controller.end_step(step, checkpoint, metrics)
+            _save(adapter, optimizer, folder.checkpoint(step))
+            # It is twice the adapter's size, and only a resumed run reads it.
+            (folder.checkpoint(step - 2) / _OPTIMIZER).unlink(missing_ok=True)
+            controller.end_step(step, folder.checkpoint(step), metrics)
+
+
+def _policies(base: models.Base, settings: OuterSettings) -> Callable[[], ModelPolicy]:
+    """On a CPU each episode samples alone. Rounding depends on what else is in a batch, and a
+    resumed run, which asks only some of a step's agents again, must get the same replies."""
+
+    def new() -> ModelPolicy:
+        return ModelPolicy(base.model, base.tokenizer, settings.batch_size)
+
+    shared = new()
+    return new if base.model.device.type == "cpu" else lambda: shared
 
 
 async def _play(
-    controller: Controller, policy: ModelPolicy, groups: Sequence[Sequence[Episode]]
+    controller: Controller, policy: Callable[[], ModelPolicy], groups: Sequence[Sequence[Episode]]
 ) -> list[grpo.Weighted]:
     """Play all of a step's episodes at once, and weight each one's replies by its advantage."""
     episodes = [episode for group in groups for episode in group]
-    recorders = {episode.id: Recorder(policy) for episode in episodes}
-    records = await map_concurrently(lambda e: controller.play(e, recorders[e.id]), episodes)
+    paths = {e.id: controller.folder.episode_folder(e.id) / _SAMPLES for e in episodes}
+    records = await map_concurrently(
+        lambda episode: controller.play(episode, _Journal(policy(), paths[episode.id])), episodes
+    )
     # A lost episode has no reward, and says nothing about the agent.
     rewards = {record.id: record.reward for record in records if record.reward is not None}
     batch: list[grpo.Weighted] = []
     for group in groups:
         ids = [episode.id for episode in group if episode.id in rewards]
-        for each, advantage in zip(ids, grpo.advantages([rewards[i] for i in ids]), strict=True):
-            batch += [(sample, advantage) for sample in recorders[each].samples]
+        advantages = grpo.advantages([rewards[each] for each in ids])
+        for each, advantage in zip(ids, advantages, strict=True) if any(advantages) else ():
+            batch += [(line.root, advantage) for line in read_lines(paths[each], _Line)]
     return batch
 
 
 def _save(adapter: Any, optimizer: torch.optim.Optimizer, folder: Path) -> None:
-    draft = folder.with_name(f".{folder.name}")
+    draft, state = folder.with_name(f".{folder.name}"), io.BytesIO()
     models.save(adapter, draft)
-    torch.save(optimizer.state_dict(), draft / "optimizer.pt")
+    torch.save(optimizer.state_dict(), state)  # To a file, it would hide a full disk.
+    (draft / _OPTIMIZER).write_bytes(state.getvalue())
+    # One that is there belongs to a step that was never committed.
+    shutil.rmtree(folder, ignore_errors=True)
     draft.rename(folder)
+
+
+def _restore(adapter: Any, optimizer: torch.optim.Optimizer, folder: Path) -> None:
+    try:
+        models.load(adapter, folder)
+        optimizer.load_state_dict(torch.load(folder / _OPTIMIZER, "cpu", weights_only=True))
+    except (AitaiError, OSError, RuntimeError) as error:
+        raise AitaiError(f"The checkpoint {folder} is damaged or gone: {error}") from None

@@ -19,7 +19,7 @@ class EngineSettings(Settings):
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
     """The base model's precision. `auto` is bfloat16 on CUDA, and on CPUs that compute in it."""
     batch_size: int = Field(default=32, ge=1)
-    """Conversations sampled at once."""
+    """Conversations sampled at once. On a CPU, the agent's are sampled one by one."""
     micro_batch_tokens: int = Field(default=384, ge=16)
     """About how many distinct tokens one backward pass holds. Lower it to save memory."""
 

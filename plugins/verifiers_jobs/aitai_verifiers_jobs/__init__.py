@@ -51,6 +51,9 @@ class VerifiersJobs(JobFormat):
                 raise JobFault(*problems)
             yield job
 
+    def is_shipped(self, folder: Path, family: Family | None) -> bool:
+        return starter.is_shipped(folder, family)
+
     def diagnose(self) -> list[Diagnosis]:
         required = metadata.requires("aitai-verifiers-jobs") or []
         pin = next(line for line in required if line.startswith("verifiers=="))

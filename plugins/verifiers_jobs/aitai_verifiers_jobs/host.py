@@ -1,25 +1,28 @@
-"""The trainer's side of the door to a job's code."""
+"""The trainer's side of the door to a job's code.
 
+Job code shares a process with our end of the channel, so it can send anything. Every answer is
+checked here, and whatever is wrong with one is the job's fault.
+"""
+
+import math
 import os
 import selectors
-import shutil
 import signal
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from aitai import (
     AitaiError,
     Grade,
     JobLimits,
+    JobProcess,
     Message,
     Problem,
     Rollout,
@@ -27,12 +30,16 @@ from aitai import (
     ToolCall,
     ToolSpec,
 )
+from aitai_verifiers_jobs.scratch import scratch_copy
 from aitai_verifiers_jobs.source import FILE
-from aitai_verifiers_jobs.wire import MAX_LINE_BYTES, Call, JobFault, Response
+from aitai_verifiers_jobs.wire import MAX_LINE_BYTES, MAX_REWARD, Call, JobFault, Response
 
 T = TypeVar("T")
 
+_PROGRAM = "aitai_verifiers_jobs.process.__main__"
 _START_SECONDS = 300
+_MAX_TOOLS = _MAX_TERMS = 64
+_MAX_TEXT = 600
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -43,30 +50,50 @@ class HostDied(JobFault):
 class Host:
     """A `JobHost`, with three more questions for the probe."""
 
-    def __init__(self, process: subprocess.Popen[bytes], limits: JobLimits) -> None:
+    def __init__(self, process: JobProcess, limits: JobLimits) -> None:
         if process.stdin is None or process.stdout is None:
             raise AitaiError("The sandbox gave the job's process no pipes.")
         self._process, self._limits = process, limits
         self._input, self._output = process.stdin, process.stdout
+        os.set_blocking(self._input.fileno(), False)
+        self._allowed = self._left = math.inf
+        self._death: HostDied | None = None
+
+    def limit_to(self, seconds: float) -> None:
+        """Cap the time that all further answers take together."""
+        self._allowed = self._left = seconds
 
     def load(self, seed: int) -> list[Problem]:
         """Import the job. Returns what would make it differ under verifiers' own runner."""
-        return self._ask(list[Problem], "load", seed=seed)
+        return list(map(_shortened, self._ask(list[Problem], "load", seed=seed)))
 
     def tools(self) -> tuple[ToolSpec, ...]:
-        return self._ask(tuple[ToolSpec, ...], "tools")
+        tools = self._ask(tuple[ToolSpec, ...], "tools")
+        if len(tools) > _MAX_TOOLS:
+            raise _dead(f"the job has more than {_MAX_TOOLS} tools", "Offer the evaluation's.")
+        _expect(all(_is_schema(tool.parameters) for tool in tools), "tools")
+        return tools
 
     def load_tasks(self, limit: int) -> int:
-        return self._ask(int, "load_tasks", limit=limit)
+        count = self._ask(int, "load_tasks", limit=limit)
+        _expect(1 <= count <= limit, "load_tasks")
+        return count
 
     def begin(self, task: int) -> tuple[int, tuple[Message, ...]]:
-        return self._ask(tuple[int, tuple[Message, ...]], "begin", task=task)
+        handle, prompt = self._ask(tuple[int, tuple[Message, ...]], "begin", task=task)
+        _expect(bool(prompt), "begin")
+        return handle, prompt
 
     def call(self, handle: int, call: ToolCall) -> str:
         return self._ask(str, "call", handle=handle, call=call)
 
     def score(self, handle: int, rollout: Rollout) -> Grade:
-        return self._ask(Grade, "score", handle=handle, rollout=rollout)
+        grade = self._ask(Grade, "score", handle=handle, rollout=rollout)
+        _expect(all(abs(n) <= MAX_REWARD for n in (grade.reward, *grade.terms.values())), "score")
+        if len(grade.terms) > _MAX_TERMS or any(len(name) > 100 for name in grade.terms):
+            message = f"the rubric has more than {_MAX_TERMS} terms, or a name over 100 characters"
+            raise _dead(message, "Use a few rewards with short names.")
+        return grade
 
     def guesses(self, task: int) -> list[str]:
         """Short values in a task's data, one of which is often its answer."""
@@ -74,45 +101,62 @@ class Host:
 
     def tool_problems(self) -> list[Problem]:
         """Exceptions inside tools so far. The model saw each as an error text."""
-        return self._ask(list[Problem], "tool_problems")
+        return list(map(_shortened, self._ask(list[Problem], "tool_problems")))
 
     def wait_until_ready(self) -> None:
-        self._read("starting", _START_SECONDS)
+        self._exchange(b"", "starting", _START_SECONDS)
 
     def _ask(self, kind: type[T], method: str, **arguments: Any) -> T:
-        line = Call(method=method, arguments=arguments).model_dump_json().encode() + b"\n"
-        doing = _DOING.get(method, "answering")
+        if self._death is None:  # Or each rollout in flight would wait out a stuck process anew.
+            try:
+                return self._answer(kind, method, arguments)
+            except HostDied as death:
+                self._death = death
+        raise self._death
+
+    def _answer(self, kind: type[T], method: str, arguments: dict[str, Any]) -> T:
+        request = Call(method=method, arguments=arguments).model_dump_json().encode() + b"\n"
+        line = self._exchange(request, _DOING.get(method, "answering"), self._limits.call_seconds)
         try:
-            while line:
-                line = line[self._input.write(line) :]
-        except BrokenPipeError:
-            raise self._died(doing) from None
-        try:
-            response = Response.model_validate_json(self._read(doing, self._limits.call_seconds))
+            response = Response.model_validate_json(line)
             if response.problems:
-                raise (HostDied if response.fatal else JobFault)(*response.problems)
+                fault = HostDied if response.fatal else JobFault
+                raise fault(*map(_shortened, response.problems))
             value: T = _adapter(kind).validate_python(response.value)
-        except ValidationError:
-            fix = "Don't write to file descriptors that you didn't open."
-            raise _dead(f"the job's process sent nonsense while {doing}", fix) from None
+        except ValueError:
+            raise _nonsense(method) from None
         return value
 
-    def _read(self, doing: str, seconds: float) -> bytes:
-        deadline = time.monotonic() + seconds
-        line = bytearray()
-        with selectors.DefaultSelector() as selector:
-            selector.register(self._output, selectors.EVENT_READ)
-            while not line.endswith(b"\n"):
-                if not selector.select(deadline - time.monotonic()):
-                    fix = "Look for a loop that never ends, or do less work there."
-                    raise _dead(f"{doing} took more than {seconds:g} s", fix)
-                chunk = os.read(self._output.fileno(), 2**16)
-                if not chunk:
-                    raise self._died(doing)
-                line += chunk
-                if len(line) > MAX_LINE_BYTES:
-                    fix = "Keep prompts and tool results short."
-                    raise _dead(f"{doing} gave more than {MAX_LINE_BYTES:,} bytes", fix)
+    def _exchange(self, request: bytes, doing: str, seconds: float) -> bytes:
+        """Send a line and read one, within a time that holds even if the job stops reading."""
+        started, line = time.monotonic(), bytearray()
+
+        def wait_for(stream: IO[bytes], event: int) -> None:
+            left = min(seconds, self._left) - (time.monotonic() - started)
+            with selectors.PollSelector() as selector:
+                selector.register(stream, event)
+                if left > 0 and selector.select(left):
+                    return
+            slow = f"{doing} took more than {seconds:g} s"
+            if self._left < seconds:
+                slow = f"validation took more than {self._allowed:g} s in all"
+            raise _dead(slow, "Look for a loop that never ends, or do less work there.")
+
+        while request:
+            wait_for(self._input, selectors.EVENT_WRITE)
+            try:
+                request = request[os.write(self._input.fileno(), request) :]
+            except BrokenPipeError:
+                raise self._died(doing) from None
+        while not line.endswith(b"\n"):
+            wait_for(self._output, selectors.EVENT_READ)
+            if not (chunk := os.read(self._output.fileno(), 2**16)):
+                raise self._died(doing)
+            line += chunk
+            if len(line) > MAX_LINE_BYTES:
+                fix = "Keep prompts and tool results short."
+                raise _dead(f"{doing} gave more than {MAX_LINE_BYTES:,} bytes", fix)
+        self._left -= time.monotonic() - started
         return bytes(line)
 
     def _died(self, doing: str) -> HostDied:
@@ -138,19 +182,35 @@ def _dead(message: str, fix: str) -> HostDied:
     return HostDied(Problem(file=FILE, message=message, fix=fix))
 
 
+def _nonsense(method: str) -> HostDied:
+    message = f"the job's process sent nonsense while {_DOING.get(method, 'answering')}"
+    return _dead(message, "Don't change aitai's code, or write to files that you didn't open.")
+
+
+def _expect(sound: bool, method: str) -> None:
+    if not sound:
+        raise _nonsense(method)
+
+
+def _is_schema(parameters: dict[str, Any]) -> bool:
+    properties = parameters.get("properties", {})
+    return isinstance(properties, dict) and all(
+        isinstance(schema, dict) and isinstance(schema.get("enum", []), list)
+        for schema in properties.values()
+    )
+
+
+def _shortened(problem: Problem) -> Problem:
+    texts = {name: getattr(problem, name)[:_MAX_TEXT] for name in ("file", "message", "fix")}
+    return problem.model_copy(update=texts)
+
+
 @contextmanager
 def start(folder: Path, limits: JobLimits, sandbox: Sandbox, log: Path | None) -> Iterator[Host]:
     """A process on a copy of the job, so that the job can't change what a run has stored."""
-    with tempfile.TemporaryDirectory(prefix="aitai-job-", ignore_cleanup_errors=True) as name:
-        scratch = Path(name).resolve()
-        shutil.copytree(folder, scratch / "job", ignore_dangling_symlinks=True)
-        log = log or scratch / "log"
-        # -P keeps the job's files from shadowing the libraries that the host itself imports.
-        command = [sys.executable, "-P", "-m", "aitai_verifiers_jobs.process"]
-        with (
-            log.open("ab") as file,
-            sandbox.spawn(command, scratch / "job", limits, file) as process,
-        ):
+    with scratch_copy(folder) as copy:
+        log = log or copy.with_name("log")
+        with log.open("ab") as file, sandbox.spawn_module(_PROGRAM, copy, limits, file) as process:
             host = Host(process, limits)
             try:
                 host.wait_until_ready()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from aitai import (
+    JobError,
     Problem,
     Reply,
     Request,
@@ -17,6 +18,7 @@ from aitai import (
     ToolCall,
     ToolSpec,
     Validation,
+    WorkerLost,
     closest,
     roll_out,
     say,
@@ -26,23 +28,37 @@ from aitai_verifiers_jobs.wire import JobFault
 
 DRAWN_TASKS = 64
 PLAYED_TASKS = 3
+MAX_PROBLEMS = 30
 
 
 def validate(folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
+    if links := source.check_links(folder):
+        return Validation(problems=tuple(links))
     spec, problems = job_toml.check(folder, rules)
-    if unloadable := source.check(folder):
-        problems += unloadable
-    else:
-        with host.start(folder, rules.limits, sandbox, log=None) as job:
-            try:
-                problems.extend(_run(job, rules))  # Keeps what it got before an exception.
-            except JobFault as fault:
-                problems += fault.problems
+    problems += source.check(folder) or _try_code(folder, rules, sandbox)
     # One report for each place: a broken line fails in every rollout, in different words.
     unique: dict[object, Problem] = {}
-    for problem in problems:
+    for problem in sorted(problems, key=lambda problem: problem.severity):
         unique.setdefault((problem.place, problem.fix) if problem.line else problem, problem)
-    return Validation(problems=tuple(unique.values()), spec=spec)
+    return Validation(problems=tuple(unique.values())[:MAX_PROBLEMS], spec=spec)
+
+
+def _try_code(folder: Path, rules: Rules, sandbox: Sandbox, tries: int = 2) -> list[Problem]:
+    problems: list[Problem] = []
+    try:
+        with host.start(folder, rules.limits, sandbox, log=None) as job:
+            job.limit_to(rules.limits.validation_seconds)
+            problems.extend(_run(job, rules))  # Keeps what it got before an exception.
+    except JobFault as fault:
+        problems += fault.problems
+    except JobError as breach:
+        problems.append(Problem(file=source.FILE, message=str(breach), fix="Keep under that cap."))
+    except WorkerLost:
+        if tries > 1:  # Once may be the machine's doing. Twice is the job's.
+            return _try_code(folder, rules, sandbox, tries - 1)
+        message, fix = "the job's process was killed", "Use less memory, and send no signal."
+        problems.append(Problem(file=source.FILE, message=message, fix=fix))
+    return problems
 
 
 def _run(job: host.Host, rules: Rules) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""Checks of `job_env.py` that need only its text."""
+"""Checks of a job's files that run none of them."""
 
 import ast
 from pathlib import Path
@@ -13,6 +13,26 @@ _NEW_API = (
     "Write `import verifiers.v1 as vf`. Subclass vf.Task with `@vf.reward async def` methods, "
     "and vf.Taskset with a load() that yields those tasks. List the taskset in __all__."
 )
+
+
+def check_links(folder: Path) -> list[Problem]:
+    """A job is copied into the sandbox, and a link would bring in what it may not read."""
+    return [
+        Problem(
+            file=path.relative_to(folder).as_posix(),
+            message="this is neither a file nor a link to a file of the job",
+            fix="Put a copy of what it stands for in its place.",
+        )
+        for path in folder.rglob("*")
+        if not _plain(path, folder)
+    ]
+
+
+def _plain(path: Path, folder: Path) -> bool:
+    if not path.is_symlink():
+        return path.is_file() or path.is_dir()
+    # One that leads nowhere, such as an editor's lock, is left out of the copy.
+    return not path.exists() or (path.is_file() and path.resolve().is_relative_to(folder.resolve()))
 
 
 def check(folder: Path) -> list[Problem]:
@@ -34,8 +54,9 @@ def check(folder: Path) -> list[Problem]:
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef) and node.name == "load_environment":
             name = node.name
-        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) in ("vf", "verifiers"):
-            name = node.attr if node.attr in _OLD_NAMES else ""
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            old = node.value.id in ("vf", "verifiers") and node.attr in _OLD_NAMES
+            name = node.attr if old else ""
         else:
             continue
         if name:

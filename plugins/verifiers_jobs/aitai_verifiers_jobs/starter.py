@@ -1,5 +1,6 @@
 """Writes the two jobs that an agent can start from: the bare template, and a family's starter."""
 
+import ast
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
@@ -13,6 +14,9 @@ from aitai_verifiers_jobs import excerpt, job_toml, source
 from aitai_verifiers_jobs.parameters import BATCH, GROUP, LR, REPLY_TOKENS, STEPS, TEMPERATURE
 
 TRAIN_ITEMS = 256
+
+_WORLD = "job_world.py"
+_CONSTANTS: dict[str, Value] = {"CURRICULUM": "shuffled", "CALL_CREDIT": 1.0, "FORMAT_CREDIT": 0.0}
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__),
@@ -35,11 +39,6 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
         key: defaults[key] for key in (STEPS, BATCH, GROUP, TEMPERATURE, LR) if key in defaults
     }
     values[REPLY_TOKENS] = family.tier(tier).max_tokens
-    constants: dict[str, Value] = {
-        "CURRICULUM": "shuffled",
-        "CALL_CREDIT": 1.0,
-        "FORMAT_CREDIT": 0.0,
-    }
     world = excerpt.tools_and_checker(family)
     train = _rows(family, tier, TRAIN_ITEMS, seed)
     if not train:
@@ -47,15 +46,14 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
     harder = _harder_rows(family, tier, seed)
 
     _write_toml(folder, rules, values)
-    lines = {name: _line(name, value) for name, value in constants.items()}
-    _render(folder / source.FILE, "starter.py.jinja", family=family, constants=lines)
-    (folder / "job_world.py").write_text(world, encoding="utf-8")
+    (folder / source.FILE).write_text(_starter_source(family), encoding="utf-8")
+    (folder / _WORLD).write_text(world, encoding="utf-8")
     _write_rows(folder / "data/opening.jsonl", map(_wire, family.opening(tier).messages))
     _write_rows(folder / "data/train.jsonl", train)
     _write_rows(folder / "data/harder.jsonl", harder)
 
     def constant(name: str, question: str, options: Sequence[Value]) -> Choice:
-        return _choice(source.FILE, name, constants[name], question, options)
+        return _choice(source.FILE, name, _CONSTANTS[name], question, options)
 
     def setting(key: str, question: str, options: Sequence[Value]) -> Choice:
         legal = [
@@ -76,6 +74,37 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
         setting(TEMPERATURE, "What sampling temperature?", [0.5, 0.7, 1.0]),
         setting(GROUP, "How many rollouts of each task?", [2, 4, 8]),
     ]
+
+
+def is_shipped(folder: Path, family: Family | None) -> bool:
+    """Whether the job's code is the template's or the starter's, apart from its constants."""
+    shipped = {source.FILE: [_TEMPLATES.get_template("template.py.jinja").render()]}
+    if family:
+        shipped[source.FILE].append(_starter_source(family))
+        shipped[_WORLD] = [excerpt.tools_and_checker(family)]
+    # Any other module here could be imported in a library's place.
+    modules = [p for p in folder.rglob("*") if p.suffix in (".py", ".pyc", ".so")]
+    return all(
+        _program(path.read_bytes()) in map(_program, shipped.get(str(path.relative_to(folder)), []))
+        for path in modules
+        if path.parent.name != "__pycache__" and path.is_file()
+    )
+
+
+def _program(text: str | bytes) -> str | None:
+    try:
+        tree = ast.parse(text)
+        for node in tree.body:
+            if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant):
+                node.value.value = None
+        return ast.dump(tree)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _starter_source(family: Family) -> str:
+    lines = {name: _line(name, value) for name, value in _CONSTANTS.items()}
+    return _TEMPLATES.get_template("starter.py.jinja").render(family=family, constants=lines)
 
 
 def _model_choice(rules: Rules) -> Choice:

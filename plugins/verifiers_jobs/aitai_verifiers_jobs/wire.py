@@ -7,6 +7,7 @@ from pydantic import Field
 from aitai import Frozen, JobError, Problem
 
 MAX_LINE_BYTES = 8 * 2**20
+MAX_REWARD = 1e9
 
 
 class Call(Frozen):

@@ -2,21 +2,27 @@
 
 import inspect
 import traceback
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from aitai import Problem
 from aitai_verifiers_jobs.source import FILE
 
-JOB = Path.cwd()
-
 _FIXES: dict[type[BaseException], str] = {
     ModuleNotFoundError: "Import only the standard library, verifiers and the job's own files.",
     FileNotFoundError: 'Put the file in data/, and open Path(__file__).parent / "data" / NAME.',
     MemoryError: "Use less memory: the job's code has a cap.",
+    PermissionError: "Job code has no network and no other process, and writes only in its folder.",
     SystemExit: "Don't end the process. Return a value instead.",
     SyntaxError: "Correct the syntax.",
 }
+
+
+@cache
+def job_folder() -> Path:
+    """Where the process started. It is first asked for before job code can move elsewhere."""
+    return Path.cwd()
 
 
 def problem_from(
@@ -28,7 +34,7 @@ def problem_from(
         places.append((error.filename, error.lineno))
     inside = [(name, line) for path, line in places if (name := _in_job(path))]
     file, line = inside[-1] if inside else (FILE, None)
-    text = " ".join(str(error).replace(f"{JOB}/", "").split())[:500]
+    text = " ".join(str(error).replace(f"{job_folder()}/", "").split())[:500]
     text = text.encode(errors="replace").decode()
     return Problem(
         file=file,
@@ -49,4 +55,5 @@ def problem_at(thing: Any, message: str, fix: str) -> Problem:
 
 
 def _in_job(path: str) -> str | None:
-    return Path(path).relative_to(JOB).as_posix() if Path(path).is_relative_to(JOB) else None
+    job = job_folder()
+    return Path(path).relative_to(job).as_posix() if Path(path).is_relative_to(job) else None

@@ -16,11 +16,9 @@ from verifiers.v1.utils.generic import concrete_type
 
 from aitai import Grade, Message, Problem, Rollout, ToolCall, ToolSpec
 from aitai_verifiers_jobs.process import contract, traces
-from aitai_verifiers_jobs.process.blame import JOB, problem_at, problem_from
+from aitai_verifiers_jobs.process.blame import job_folder, problem_at, problem_from
 from aitai_verifiers_jobs.process.tools import Tools
-from aitai_verifiers_jobs.wire import JobFault
-
-_MAX_REWARD = 1e9
+from aitai_verifiers_jobs.wire import MAX_REWARD, JobFault
 
 
 class Environment:
@@ -34,7 +32,7 @@ class Environment:
     async def load(self, seed: int) -> list[Problem]:
         random.seed(seed)
         np.random.seed(seed % 2**32)
-        sys.path.insert(0, str(JOB))
+        sys.path.insert(0, str(job_folder()))
         module = importlib.import_module("job_env")
         kind = contract.taskset_class(module)
         config = (concrete_type(kind, vf.TasksetConfig) or vf.TasksetConfig)(id="job_env")
@@ -134,4 +132,4 @@ async def _faulty_hooks(task: Any, trace: Any) -> list[Problem]:
 
 
 def _usable(value: object) -> bool:
-    return isinstance(value, SupportsFloat) and math.fabs(value) <= _MAX_REWARD
+    return isinstance(value, SupportsFloat) and math.fabs(value) <= MAX_REWARD

@@ -1,0 +1,191 @@
+"""What a worker does with an order: train the job, if there is one, and then score."""
+
+import asyncio
+import fcntl
+import itertools
+import shutil
+import tempfile
+import traceback
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from aitai import baseline_cache
+from aitai.base import Frozen
+from aitai.errors import AitaiError, JobError, UsageError, explain
+from aitai.evaluation import Scores, evaluate
+from aitai.family import Item
+from aitai.files import append_line, full_disk, sync_folder, write_json
+from aitai.jobs import JobSpec
+from aitai.metered_host import MeteredHost
+from aitai.setup import Setup
+from aitai.work import (
+    CURVE,
+    JOB,
+    JOB_LOG,
+    TRAINED,
+    WEIGHTS,
+    ModelInfo,
+    Order,
+    Progress,
+    Result,
+    Training,
+    TrainStep,
+    Usage,
+)
+
+
+class Trained(Frozen):
+    """How training ended. Once this is stored, the job is never trained again."""
+
+    usage: Usage
+    overlap: int
+    error: str | None = None
+
+
+class _Halt(AitaiError):
+    """No work can succeed until the user has put something right."""
+
+
+class _Task:
+    """One order, being carried out."""
+
+    def __init__(self, order: Order, setup: Setup, report: Callable[[Progress], None]) -> None:
+        self._work, self._folder = order.work, order.folder
+        self._setup, self._report = setup, report
+        self.trained: Trained | None = None
+        self.job_was_running = False
+
+    def run(self) -> Result:
+        work, setup = self._work, self._setup
+        if work.revision is None:
+            self._report(Progress(stage="starting", note=f"fetching {work.model}"))
+        model = setup.inner_trainer.describe(work.model, work.revision)
+        scorer = setup.inner_trainer.scorer()
+        if work.scorer not in (None, scorer):
+            raise _Halt(
+                f"The run's baselines were scored with {work.scorer}, and this worker has "
+                f"{scorer}. Scores wouldn't compare. Go back to the same machine and versions."
+            )
+        if work.kind == "train" and work.job is not None:
+            self.trained = self._train_once(work.job, model)
+            if self.trained.error:
+                raise JobError(self.trained.error)
+
+        family = setup.registry.family(work.family)
+        key = baseline_cache.score_key(family, work.tier, self._items, model, scorer)
+        if work.kind == "baseline":
+            scores = baseline_cache.recall(key)
+            if scores is None:
+                scores = self._score(model, None)
+                baseline_cache.remember(key, scores)
+        else:
+            scores = self._score(model, self._folder / WEIGHTS)
+        return Result(status="scored", model=model, scorer=scorer, key=key, scores=scores)
+
+    @cached_property
+    def _items(self) -> list[Item]:
+        """First asked for when the job's process is gone."""
+        work, setup = self._work, self._setup
+        size = setup.settings.evaluation.items
+        family = setup.registry.family(work.family)
+        return family.items(work.tier, work.split, size, setup.evaluation_seed)
+
+    def _train_once(self, job: JobSpec, model: ModelInfo) -> Trained:
+        record = self._folder / TRAINED
+        with (self._folder / ".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # A killed controller's worker may still be ending.
+            if not record.exists():
+                trained = self._train(job, model)
+                sync_folder(self._folder / WEIGHTS)
+                write_json(record, trained)
+            return Trained.model_validate_json(record.read_bytes())
+
+    def _train(self, job: JobSpec, model: ModelInfo) -> Trained:
+        setup, folder, limits = self._setup, self._folder, self._setup.limits
+        tier = setup.registry.family(self._work.family).tier(self._work.tier)
+        if self._work.confined:
+            try:
+                setup.require_confinement("This job's code was not shipped with aitai")
+            except UsageError as error:
+                raise _Halt(f"On the worker's machine: {error}") from None
+        # What a lost try left behind.
+        for name in (CURVE, JOB_LOG):
+            (folder / name).unlink(missing_ok=True)
+        shutil.rmtree(folder / WEIGHTS, ignore_errors=True)
+        usage, host = Usage(), MeteredHost(limits.max_seconds)
+
+        def on_step(step: TrainStep) -> None:
+            nonlocal usage
+            usage = Usage(steps=step.step, tokens=step.tokens, seconds=host.seconds)
+            append_line(folder / CURVE, step)
+            note = f"rubric {step.reward:.2f}"
+            self._report(Progress(stage="training", done=step.step, total=step.steps, note=note))
+            host.check_time()
+
+        seed, log, failure = self._work.seed, folder / JOB_LOG, None
+        self._enter(Progress(stage="training"))
+        try:
+            with setup.job_format.host(
+                folder / JOB, limits, setup.sandbox, seed=seed, log=log
+            ) as door:
+                setup.inner_trainer.train(
+                    Training(
+                        job=job,
+                        model=model,
+                        host=host.around(door),
+                        limits=limits,
+                        max_turns=tier.max_turns,
+                        thinking=tier.thinking,
+                        seed=seed,
+                        weights=folder / WEIGHTS,
+                        on_step=on_step,
+                    )
+                )
+        except JobError as error:
+            if message := full_disk(None, folder, Path(tempfile.gettempdir())):
+                raise _Halt(message) from None
+            failure = str(error)
+        return Trained(usage=usage, overlap=host.overlap_with(self._items), error=failure)
+
+    def _score(self, model: ModelInfo, weights: Path | None) -> Scores:
+        trainer, family = self._setup.inner_trainer, self._setup.registry.family(self._work.family)
+        counter, items = itertools.count(), self._items
+
+        def count() -> None:
+            self._enter(Progress(stage="scoring", done=next(counter), total=len(items)))
+
+        count()
+        with trainer.policy(model, weights) as policy:
+            tier, limit = self._work.tier, trainer.concurrency
+            return asyncio.run(
+                evaluate(policy, family, tier, items, concurrency=limit, on_item=count)
+            )
+
+    def _enter(self, progress: Progress) -> None:
+        self.job_was_running = self._work.kind == "train"
+        self._report(progress)
+
+
+def carry_out(order: Order, setup: Setup, report: Callable[[Progress], None]) -> Result:
+    """The job's faults are `crashed`. Everything else is ours, and `lost`."""
+    task = _Task(order, setup, report)
+    try:
+        result = task.run()
+    except JobError as error:
+        result = Result(status="crashed", error=str(error))
+    except _Halt as error:
+        return Result(status="lost", error=str(error), halt=True)
+    except Exception as error:
+        if message := full_disk(error, order.folder):
+            return Result(status="lost", error=message, halt=True)
+        if not isinstance(error, AitaiError):
+            traceback.print_exc()
+        # Before the first job, an expected error is a wrong name or setting. Later, it may pass.
+        final = isinstance(error, AitaiError) and order.work.kind == "baseline"
+        # An error that aitai raises on purpose is ours for certain. Any other may be the job's.
+        suspect = task.job_was_running and type(error) not in (AitaiError, UsageError)
+        return Result(status="lost", error=explain(error), retry=not final, suspect=suspect)
+    if trained := task.trained:
+        return result.model_copy(update={"usage": trained.usage, "overlap": trained.overlap})
+    return result

@@ -1,0 +1,62 @@
+"""What must hold, and what must be mended, before a stopped run goes on."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from aitai.brief import instructions
+from aitai.errors import UsageError
+from aitai.files import mend_last_line
+from aitai.records import RunInfo
+from aitai.run_folder import RunFolder
+from aitai.settings import RunSettings
+from aitai.setup import Setup
+
+# They change no score and no reward.
+_FREE = ("pool.", "keep.", "allow_unconfined", "evaluation.confirm")
+
+
+def accepted_changes(info: RunInfo, setup: Setup) -> list[str]:
+    """Each free setting that differs from the run's. Raises `UsageError` for any other."""
+    with_agent = bool(info.settings.agent)
+    # Resolved again, so that a setting which is newer than the run counts as its default.
+    old = dict(_leaves(Setup(info.settings).resolved(with_agent=with_agent)))
+    new = dict(_leaves(setup.resolved(with_agent=with_agent)))
+    changes = [
+        f"{key} was {json.dumps(old.get(key))}, and is now {json.dumps(new.get(key))}"
+        for key in old | new
+        if old.get(key) != new.get(key)
+    ]
+    if info.instructions not in (None, instructions(setup)) and not changes:
+        changes.append("the text of the agent's instructions has changed")
+    if refused := [change for change in changes if not change.startswith(_FREE)]:
+        advice = "Leave out the change, or start a new run. Nothing was touched."
+        lines = ["A run can't go on with other settings:", *(f"  {c}" for c in refused), advice]
+        raise UsageError("\n".join(lines))
+    return changes
+
+
+def recover(folder: RunFolder) -> Iterator[str]:
+    """Mend what a kill or a full disk left half done. Yields what the user should hear."""
+    for path in sorted(folder.root.glob("*.jsonl")):
+        if kept := mend_last_line(path):
+            yield f"The last line of {path.name} was cut short. It is set aside in {kept.name}."
+    folder.relist_episodes()
+    folder.queue.revoke_leases()
+    # Each episode submits its work again, with a fresh count of tries.
+    folder.queue.withdraw_queued()
+
+
+def version_changes(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
+    for name, version in old.items():
+        if new.get(name, version) != version:
+            yield f"The run started with {name} {version}, and goes on with {new[name]}."
+
+
+def _leaves(values: RunSettings | dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    table = values if isinstance(values, dict) else values.model_dump(mode="json")
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
