@@ -9,6 +9,8 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PROJECTS := $(wildcard core/pyproject.toml backends/*/pyproject.toml plugins/*/pyproject.toml \
 	task_families/*/pyproject.toml)
 MEMBERS := $(patsubst %/pyproject.toml,./%,$(PROJECTS))
+# `make run` leaves out what only a run at full scale needs.
+EXTRAS := ./plugins/tinker
 
 .PHONY: run test lint install dist
 
@@ -39,9 +41,9 @@ $(BIN)/python:
 
 $(VENV)/.installed: $(PROJECTS) constraints.txt | $(BIN)/python
 	@echo "Installing aitai into $(VENV). The first time, this takes a few minutes."
-	$(PIP) $(MEMBERS:%=--editable %)
+	$(PIP) $(patsubst %,--editable %,$(filter-out $(EXTRAS),$(MEMBERS)))
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.installed requirements-dev.txt
-	$(PIP) --requirement requirements-dev.txt
+	$(PIP) --requirement requirements-dev.txt $(EXTRAS:%=--editable %)
 	@touch $@

@@ -16,11 +16,15 @@ class Members(MetadataHookInterface):
 
     def update(self, metadata: dict[str, Any]) -> None:
         root = Path(self.root).resolve()
-        metadata["dependencies"] = [
-            requirement(project.parent)
-            for pattern in self.config["members"]
-            for project in sorted(root.glob(f"{pattern}/pyproject.toml"))
-        ]
+
+        def requirements(patterns: list[str]) -> list[str]:
+            found = {p for pattern in patterns for p in root.glob(f"{pattern}/pyproject.toml")}
+            return [requirement(project.parent) for project in sorted(found)]
+
+        extras = dict(self.config["extras"])
+        extras["all"] = [pattern for patterns in extras.values() for pattern in patterns]
+        metadata["dependencies"] = requirements(self.config["members"])
+        metadata["optional-dependencies"] = {name: requirements(p) for name, p in extras.items()}
 
 
 def requirement(folder: Path) -> str:

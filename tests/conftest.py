@@ -11,6 +11,7 @@ import aitai
 from aitai.cli.main import main
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["TINKER_TELEMETRY"] = "0"
 os.environ["OMP_NUM_THREADS"] = "1"  # Test files run side by side, one to a core.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -65,3 +66,17 @@ def command():
         return subprocess.run(line, env=env, cwd=cwd, capture_output=True, text=True, timeout=900)
 
     return run
+
+
+@pytest.fixture
+def dial(monkeypatch):
+    """Local workers get the trainer of `support.dial`. Returns the ids of the jobs trained."""
+    from aitai_backend_local import LocalBackend
+    from support import dial
+
+    async def start_worker(self, run, log):
+        return dial.Worker()
+
+    monkeypatch.setattr(LocalBackend, "start_worker", start_worker)
+    monkeypatch.setattr(dial.Worker, "trained", [])
+    return dial.Worker.trained

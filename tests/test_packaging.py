@@ -47,7 +47,9 @@ def dist(repository, tmp_path_factory):
 
 
 def test_an_install_from_a_clone_takes_every_member_from_that_clone(repository, members):
-    report = sh(*PIP, "install", *OFFLINE, "--dry-run", "--quiet", "--report", "-", repository)
+    report = sh(
+        *PIP, "install", *OFFLINE, "--dry-run", "--quiet", "--report", "-", f"{repository}[all]"
+    )
     sources = {
         e["metadata"]["name"]: e["download_info"]["url"] for e in json.loads(report)["install"]
     }
@@ -59,7 +61,7 @@ def test_release_wheels_name_each_other_by_version(dist, members):
     [wheel] = dist.glob("aitai-*.whl")
     needs = next(iter(metadata.distributions(path=[str(wheel)]))).requires
     version = metadata.version("aitai-core")
-    assert set(needs) == {f"{name}=={version}" for name in members}
+    assert {need.partition(";")[0] for need in needs} == {f"{name}=={version}" for name in members}
     assert len(list(dist.glob(f"*-{version}-*.whl"))) == len(members) + 1
 
 

@@ -4,20 +4,31 @@ These names are the public API, for users and for plugins. The modules behind th
 """
 
 from aitai.answers import check_answer, final_answer, same_answer
-from aitai.api import InvalidJob, check_job, measure_baselines, new_job, resume, run, run_job
+from aitai.api import (
+    InvalidJob,
+    check_job,
+    evaluate_agent,
+    measure_baselines,
+    new_job,
+    run,
+    run_job,
+)
 from aitai.authoring.checks import FamilyReport, check_family
 from aitai.authoring.jsonl import jsonl_family
 from aitai.authoring.scaffold import new_family
-from aitai.base import Frozen, Settings
+from aitai.base import Adjustable, Frozen, Settings
 from aitai.brief import Brief
 from aitai.chat import Message, Policy, Reply, Request, Sampling, ToolCall, ToolSpec, say
+from aitai.cli import output as terminal
+from aitai.comparison import Standing, compare
 from aitai.config import load_run_settings, load_settings
 from aitai.controller import Controller
+from aitai.earlier_runs import settings_from
 from aitai.episode import Episode
-from aitai.errors import AitaiError, JobError, UsageError, WorkerLost, closest
+from aitai.errors import AitaiError, JobError, ReplyLost, UsageError, WorkerLost, closest
 from aitai.evaluation import Scores, evaluate
 from aitai.family import CallTool, Family, Item, Tier, World
-from aitai.files import append_line, parse_toml, read_lines, read_text
+from aitai.files import append_line, parse_toml, read_lines, read_text, require_empty, write_json
 from aitai.hookspecs import hookimpl
 from aitai.intervals import Estimate
 from aitai.jobs import (
@@ -47,26 +58,34 @@ from aitai.kinds import (
     Sandbox,
     Worker,
 )
+from aitai.money import CapReached, Ledger
 from aitai.names import FIRST_NAMES
 from aitai.observer import Observer
-from aitai.records import Baseline, Confirmation, Cost, EpisodeRecord, StepRecord
+from aitai.pruning import ranked
+from aitai.records import Baseline, Charge, Confirmation, Cost, EpisodeRecord, StepRecord
 from aitai.registry import installed
 from aitai.rollout import Rollout, map_concurrently, roll_out
 from aitai.run_folder import RunFolder
+from aitai.running import resume
 from aitai.seeds import derive_seed
 from aitai.settings import JobLimits, RunSettings
+from aitai.setup import Setup
 from aitai.toolbox import as_text
+from aitai.turn_by_turn import TurnByTurn
 from aitai.work import ModelInfo, Order, Progress, Result, Training, TrainStep, Work
 from aitai.worker_process import WorkerProcess
 
 __all__ = [
     "FIRST_NAMES",
+    "Adjustable",
     "Agent",
     "AitaiError",
     "Backend",
     "Baseline",
     "Brief",
     "CallTool",
+    "CapReached",
+    "Charge",
     "Choice",
     "Confirmation",
     "Controller",
@@ -90,6 +109,7 @@ __all__ = [
     "JobLimits",
     "JobProcess",
     "JobSpec",
+    "Ledger",
     "Message",
     "ModelInfo",
     "Observer",
@@ -101,6 +121,7 @@ __all__ = [
     "Problem",
     "Progress",
     "Reply",
+    "ReplyLost",
     "Request",
     "Result",
     "RewardComponent",
@@ -113,12 +134,15 @@ __all__ = [
     "Sandbox",
     "Scores",
     "Settings",
+    "Setup",
+    "Standing",
     "StepRecord",
     "Tier",
     "ToolCall",
     "ToolSpec",
     "TrainStep",
     "Training",
+    "TurnByTurn",
     "UsageError",
     "Validation",
     "Value",
@@ -133,8 +157,10 @@ __all__ = [
     "check_family",
     "check_job",
     "closest",
+    "compare",
     "derive_seed",
     "evaluate",
+    "evaluate_agent",
     "final_answer",
     "hookimpl",
     "installed",
@@ -146,12 +172,17 @@ __all__ = [
     "new_family",
     "new_job",
     "parse_toml",
+    "ranked",
     "read_lines",
     "read_text",
+    "require_empty",
     "resume",
     "roll_out",
     "run",
     "run_job",
     "same_answer",
     "say",
+    "settings_from",
+    "terminal",
+    "write_json",
 ]

@@ -1,19 +1,12 @@
 """What the command line does, as functions."""
 
-import asyncio
-import re
+import os
 import shutil
 import tempfile
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from datetime import UTC, datetime
-from importlib import metadata
-from itertools import count
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
-from aitai import resuming
-from aitai.brief import instructions
+from aitai import running
 from aitai.config import load_settings
 from aitai.controller import Controller
 from aitai.errors import AitaiError, UsageError
@@ -21,16 +14,12 @@ from aitai.files import require_empty
 from aitai.job_folder import note_family, noted_family, require_job
 from aitai.jobs import Submission, Validation
 from aitai.observer import Observer
-from aitai.records import Baseline, RunInfo
-from aitai.registry import Registry
-from aitai.rollout import map_concurrently
+from aitai.records import Baseline, EvaluationNote
 from aitai.run_folder import RunFolder
 from aitai.seeds import derive_seed
 from aitai.settings import RunSettings
 from aitai.setup import Setup
 from aitai.work import JOB
-
-T = TypeVar("T")
 
 
 class InvalidJob(AitaiError):
@@ -43,71 +32,56 @@ def run(
     settings: RunSettings, out: str | Path | None = None, observer: Observer | None = None
 ) -> RunFolder:
     """Both loops. The run goes in `out`, or in a new folder under `runs/`."""
-    setup = Setup(settings)
-    _check_agent(setup)
-    return _control(setup, out, observer, _loops, with_agent=True)
+    if settings.evaluation.split == "sealed":
+        raise UsageError("A run can't train on the sealed set. It is for `aitai eval --sealed`.")
+    return running.start(Setup(settings), out, observer, running.loops, with_agent=True)
 
 
-def resume(
-    out: str | Path, settings: RunSettings | None = None, observer: Observer | None = None
+def evaluate_agent(
+    settings: RunSettings,
+    run: str | Path | None = None,
+    checkpoints: Sequence[int] = (),
+    out: str | Path | None = None,
+    observer: Observer | None = None,
 ) -> RunFolder:
-    """Go on with a run that was stopped. `settings` may differ from its own in a few keys."""
-    _require_no_event_loop()
-    folder, observer = RunFolder.to_resume(out), observer or Observer()
-    with folder.locked():
-        info = folder.info
-        setup = Setup(settings or info.settings)
-        changes = resuming.accepted_changes(info, setup)
-        if info.settings.agent and not folder.finished:
-            _check_agent(setup)
-            if setup.agent.learns and not setup.outer_trainer.resumes:
-                raise UsageError(f"The outer trainer '{setup.outer_trainer.name}' can't resume.")
-        elif not folder.finished and not any(folder.root.glob("episodes/*/submission.json")):
-            raise UsageError(f"{out} was stopped before it held its job. Run the job again.")
-        with folder.going_on():
-            for message in (
-                *(f"Changed: {change}." for change in changes),
-                *resuming.version_changes(info.versions, _versions(setup.registry)),
-                *resuming.recover(folder),
-            ):
-                observer.on_warning(message)
-            if folder.finished:
-                observer.on_warning("The run had already finished.")
-                return folder
-            resolved = setup.resolved(with_agent=bool(info.settings.agent))
-            folder.update_info(settings=resolved, error=None)
-            return _drive(setup, folder, observer, _loops)
+    """Episodes without learning, as `settings.held_out` describes them. `compare` sums them up.
 
+    With `run`, they are played by its `checkpoints`: by default its first and its last.
+    """
+    setup, source = Setup(_seeded(settings)), RunFolder.open(run) if run else None
+    own = source and setup.agent.learns and setup.agent.name == source.info.settings.agent
+    known = source.checkpoints() if source and own else {}
+    known[0] = settings.start
+    if unknown := [step for step in checkpoints if step not in known]:
+        steps = f"0 to {max(known)}" if len(known) > 1 else "only 0, as it starts"
+        raise UsageError(f"There is no checkpoint {unknown[0]}. This agent has {steps}.")
+    families = tuple(family.name for family in setup.held_out_families)
+    evaluation = settings.evaluation.model_copy(update={"confirm": False})
+    setup = Setup(
+        setup.settings.model_copy(update={"families": families, "evaluation": evaluation})
+    )
 
-async def _loops(controller: Controller) -> RunFolder:
-    setup, folder = controller.setup, controller.folder
-    used = {f.name: f for step in controller.steps for f in controller.families_of(step)}
-    await controller.measure_baselines(list(used.values()))
-    if folder.info.settings.agent and setup.agent.learns and controller.steps:
-        await setup.outer_trainer.train(controller)
-    else:
-        for step in controller.steps:
-            episodes = [episode for group in controller.groups(step) for episode in group]
-            await map_concurrently(controller.play, episodes)
-            controller.end_step(step)
-    if setup.settings.evaluation.confirm:
-        await controller.confirm_best()
-    folder.update_info(complete=True)
-    return folder
+    async def noted(controller: Controller) -> RunFolder:
+        if source:
+            note = EvaluationNote(
+                folder=Path(os.path.relpath(controller.folder.root, source.root)),
+                agent=setup.agent.name,
+                families=families,
+                split=evaluation.split,
+            )
+            source.add_evaluation(note)
+        return await running.loops(controller)
 
-
-def _check_agent(setup: Setup) -> None:
-    """What would go wrong with the agent shows now, before any work."""
-    instructions(setup)
-    if setup.agent.writes_code:
-        setup.require_confinement(f"The {setup.agent.name} agent writes its own code")
+    out = out or (running.new_run_path(source.root / "evals") if source else None)
+    chosen = {step: known[step] for step in sorted(checkpoints or (0, max(known)))}
+    return running.start(setup, out, observer, noted, with_agent=True, checkpoints=chosen)
 
 
 def measure_baselines(settings: RunSettings, observer: Observer | None = None) -> list[Baseline]:
     """Each allowed model's untrained score on each of the settings' families."""
     setup = Setup(_seeded(settings))
     with tempfile.TemporaryDirectory(prefix="aitai-") as out:
-        return _control(setup, out, observer, lambda c: c.measure_baselines(setup.families))
+        return running.start(setup, out, observer, lambda c: c.measure_baselines(setup.families))
 
 
 def new_job(folder: str | Path, family: str, settings: RunSettings | None = None) -> None:
@@ -124,7 +98,7 @@ def check_job(
     folder: str | Path, family: str | None = None, settings: RunSettings | None = None
 ) -> Validation:
     """Run the validation probe. `family` defaults to the one that the job was written for."""
-    _require_no_event_loop()
+    running.require_no_event_loop()
     setup = Setup(_for_job(Path(folder), family, settings or load_settings()))
     chosen = setup.families[0] if setup.settings.families else None
     noted = noted_family(Path(folder))
@@ -151,7 +125,7 @@ def run_job(
     settings = _for_job(folder, family, _seeded(settings or load_settings()))
     if not settings.families:
         raise UsageError(f"{folder} doesn't say what it teaches. Name the family with --family.")
-    out = Path(out) if out else _new_run_path()
+    out = Path(out) if out else running.new_run_path()
     RunFolder.check_free(out)
     if out.resolve().is_relative_to(folder.resolve()):
         raise UsageError(f"The run would be inside the job's folder ({out}). Give another --out.")
@@ -177,53 +151,7 @@ def run_job(
         controller.end_step(1)
         return controller.folder
 
-    return _control(setup, out, observer, one_episode)
-
-
-def _control(
-    setup: Setup,
-    out: str | Path | None,
-    observer: Observer | None,
-    body: Callable[[Controller], Awaitable[T]],
-    *,
-    with_agent: bool = False,
-) -> T:
-    observer = observer or Observer()
-    _require_no_event_loop()
-    info = RunInfo(
-        started=datetime.now(UTC),
-        settings=setup.resolved(with_agent=with_agent),
-        versions=_versions(setup.registry),
-        trained_on_held_out=tuple(f.name for f in setup.families if f.held_out and with_agent),
-        instructions=instructions(setup) if with_agent else None,
-        complete=False if with_agent else None,
-    )
-    out = Path(out or _new_run_path())
-    if setup.sandbox.exposes(out):
-        raise UsageError(f"Job code can read {out}, as it is among libraries. Give another --out.")
-    with RunFolder.create(out, info) as folder:
-        return _drive(setup, folder, observer, body)
-
-
-def _drive(
-    setup: Setup, folder: RunFolder, observer: Observer, body: Callable[[Controller], Awaitable[T]]
-) -> T:
-    async def main() -> T:
-        controller = Controller(setup, folder, observer)
-        async with controller.pool:
-            return await body(controller)
-
-    observer.on_start(folder)
-    return asyncio.run(main())
-
-
-def _require_no_event_loop() -> None:
-    with suppress(RuntimeError):
-        asyncio.get_running_loop()
-        raise UsageError(
-            "aitai starts its own event loop, and one is already running, as in a notebook. "
-            "Use a thread: await asyncio.to_thread(aitai.run, settings)."
-        )
+    return running.start(setup, out, observer, one_episode)
 
 
 def _seeded(settings: RunSettings) -> RunSettings:
@@ -238,16 +166,3 @@ def _for_job(folder: Path, family: str | None, settings: RunSettings) -> RunSett
     keeps_tier = noted and noted.family == family and "tier" not in settings.model_fields_set
     tier = noted.tier if noted and keeps_tier else settings.tier
     return settings.model_copy(update={"families": (family,) if family else (), "tier": tier})
-
-
-def _new_run_path() -> Path:
-    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
-    paths = (Path("runs", f"{stamp}-{n}" if n > 1 else stamp) for n in count(1))
-    return next(path for path in paths if not path.exists())
-
-
-def _versions(registry: Registry) -> dict[str, str]:
-    plugins = {"aitai-core", *(entry.distribution for entry in registry.entries())}
-    needed = [line for name in plugins for line in metadata.requires(name) or []]
-    names = plugins | {re.split(r"[^\w.-]", line)[0] for line in needed if "extra ==" not in line}
-    return {name: d.version for name in sorted(names) for d in metadata.distributions(name=name)}

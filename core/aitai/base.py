@@ -11,6 +11,13 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class Adjustable:
+    """Marks a setting that decides no result, so that a run may be resumed with another value.
+
+    Use it as `timeout: Annotated[float, Adjustable] = 60`.
+    """
+
+
 class Settings(BaseModel):
     """A table of settings. An unknown key is an error; a field's docstring is its help."""
 

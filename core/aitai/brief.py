@@ -8,10 +8,12 @@ from string import Template
 from aitai.base import Frozen
 from aitai.chat import Message
 from aitai.errors import UsageError, suggest
-from aitai.family import Family
+from aitai.family import Family, Item
 from aitai.files import read_text
 from aitai.jobs import Rules
 from aitai.setup import Setup
+
+_MAX_WORLD = 2000
 
 
 class Brief(Frozen):
@@ -25,7 +27,7 @@ class Brief(Frozen):
 
 def write_brief(setup: Setup, family: Family, seed: int) -> Brief:
     tier, rules = setup.settings.tier, setup.rules(family)
-    limits = rules.limits
+    limits, writes = rules.limits, _writes_from_scratch(setup)
     items = islice(family.stream(tier, "dev", seed), setup.settings.episode.dev_items)
     sections = {
         f"Teach a model {family.name}, tier {tier}": [family.description],
@@ -36,7 +38,9 @@ def write_brief(setup: Setup, family: Family, seed: int) -> Brief:
         "Its tools": [
             f"{tool.name}({_typed(tool.arguments)}): {tool.description}" for tool in rules.tools
         ],
-        "Dev items": [f"{item.prompt} => {item.answer}" for item in items],
+        "Dev items": [
+            _worked(family, item) if writes else f"{item.prompt} => {item.answer}" for item in items
+        ],
         "Base models": list(limits.models),
         "Settings": [
             f"{key}: {parameter.range}, default {json.dumps(parameter.default)}"
@@ -48,6 +52,16 @@ def write_brief(setup: Setup, family: Family, seed: int) -> Brief:
             f"one call to its code, or above {limits.memory_gb:g} GB.",
         ],
     }
+    if writes:
+        examples = family.tier(tier).examples
+        sections["The evaluation"] += [
+            f"Before each item, the model sees {examples} solved dev item(s) as earlier turns.",
+            "Its answer is all that follows the first 'Answer:' in its last reply.",
+        ]
+        sections["Caps"].append(
+            f"Its code has no network and one process. It may write {limits.disk_mb:g} MB in its "
+            f"own folder, and print {limits.output_mb:g} MB."
+        )
     text = "\n\n".join(
         "\n".join([f"# {title}", *lines]) for title, lines in sections.items() if lines
     )
@@ -65,6 +79,7 @@ def instructions(setup: Setup) -> str:
     path = settings.instructions
     template = Template(read_text(path) if path else shipped.read_text(encoding="utf-8"))
     values = {
+        "guide": setup.job_format.guide() if _writes_from_scratch(setup) else "",
         "max_attempts": settings.max_attempts,
         "max_turns": settings.max_turns,
         "reward": "\n".join(f"- {line}" for line in setup.reward.advice()),
@@ -74,6 +89,20 @@ def instructions(setup: Setup) -> str:
         if name not in values:
             raise UsageError(f"{path} has an unknown placeholder ${name}. {suggest(name, values)}")
     return template.safe_substitute(values).strip()
+
+
+def _writes_from_scratch(setup: Setup) -> bool:
+    """Such an agent has no starter job to learn the format or the tools' ways from."""
+    named = setup.settings.agent or any(e.value.default for e in setup.registry.entries("agents"))
+    return bool(named) and setup.agent.writes_code and setup.agent.starts_from == "template"
+
+
+def _worked(family: Family, item: Item) -> str:
+    world = json.dumps(item.world, ensure_ascii=False)
+    world = world if len(world) <= _MAX_WORLD else f"{world[:_MAX_WORLD]}..."
+    calls = [f"{c.name}({c.arguments}) -> {result}" for c, result in family.solution(item).steps]
+    lines = [f"Prompt: {item.prompt}", *[f"World behind the tools: {world}"] * bool(item.world)]
+    return "\n".join([*lines, *calls, f"Answer: {item.answer}", ""])
 
 
 def _typed(arguments: dict[str, dict[str, object]]) -> str:

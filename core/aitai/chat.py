@@ -26,6 +26,7 @@ class ToolSpec(Frozen):
 
 class ToolCall(Frozen):
     name: str
+    """Empty for a call that couldn't be read at all."""
     arguments: str
     """JSON text as the model wrote it, which may be malformed."""
     id: str = ""
@@ -67,10 +68,17 @@ class Reply(Frozen):
     cut_off: bool = False
     """The reply hit a cap on tokens."""
     completion_tokens: int = 0
+    """0 in a reply that is cut off means that the context is full."""
+    prompt_tokens: int = 0
+    """As a service counted them. If given, the reply is entered in the run's ledger."""
+    usd: float | None = None
 
 
 class Policy(Protocol):
-    """Whatever writes the assistant's turns: a model, a script, another trainer's loop."""
+    """Whatever writes the assistant's turns: a model, a script, another trainer's loop.
+
+    One that costs money also has `most_usd(request) -> float`, so that a run's cap can hold.
+    """
 
     async def reply(self, request: Request) -> Reply:
         """The next turn. Callers ask concurrently, so that a policy can batch."""

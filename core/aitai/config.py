@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from aitai.errors import UsageError, closest, suggest
+from aitai.errors import UsageError, closest
 from aitai.files import parse_toml, read_text
 from aitai.registry import KINDS, Registry, installed
 from aitai.settings import RunSettings
@@ -35,7 +35,7 @@ def load_settings(
 ) -> RunSettings:
     """Checked settings. `overrides` are `KEY=VALUE` texts; `values` of None are left out.
 
-    `base` goes under every other layer. It is for the settings of a run that is to be resumed.
+    `base` goes under every other layer. It is for the settings of an earlier run.
     """
     registry = installed()
     layers: list[tuple[str, Mapping[str, Any]]] = []
@@ -65,7 +65,7 @@ def load_settings(
             registry.get(kind, name)
     for name in settings.reward.weights:
         registry.get("rewards", name)
-    for name in settings.families:
+    for name in (*settings.families, *settings.held_out.families):
         registry.family(name).tier(settings.tier)
     return settings
 
@@ -137,7 +137,8 @@ def _faults(layer: Mapping[str, Any], registry: Registry) -> Iterator[str]:
         known = {entry.name: entry.value for entry in registry.entries(kind)}
         for name, table in tables.items() if isinstance(tables, Mapping) else ():
             if name not in known:
-                yield f"'{kind}.{name}' names no installed {KINDS[kind][0]}. {suggest(name, known)}"
+                advice = registry.advice(kind, name)
+                yield f"'{kind}.{name}' names no installed {KINDS[kind][0]}. {advice}"
             elif isinstance(table, Mapping):
                 yield from _model_faults(known[name].Settings, table, (kind, name), registry)
 

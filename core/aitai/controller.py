@@ -2,15 +2,13 @@
 
 import asyncio
 import os
-import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from aitai import pruning
-from aitai.brief import write_brief
+from aitai import pruning, schedule
 from aitai.chat import Policy
 from aitai.confirmation import confirm
 from aitai.episode import Desk, Episode, write_job
@@ -18,13 +16,13 @@ from aitai.errors import AitaiError
 from aitai.family import Family
 from aitai.job_folder import note_family, noted_family
 from aitai.jobs import Submission, Validation
+from aitai.money import Billed, Ledger
 from aitai.observer import Observer
 from aitai.outcomes import record_of
 from aitai.pool import Pool
 from aitai.records import Baseline, EpisodeRecord, StepRecord
 from aitai.rollout import map_concurrently
 from aitai.run_folder import RunFolder
-from aitai.seeds import derive_seed
 from aitai.setup import Setup
 from aitai.work import JOB, ModelInfo, Progress, Work
 
@@ -34,8 +32,9 @@ class Controller:
 
     def __init__(self, setup: Setup, folder: RunFolder, observer: Observer) -> None:
         self.setup, self.folder, self.seed = setup, folder, setup.seed
-        self.steps = range(len(folder.steps()) + 1, setup.settings.steps + 1)
+        self.steps = range(len(folder.steps()) + 1, folder.info.planned_steps + 1)
         """Those that are still to do."""
+        self.ledger = Ledger(folder, setup.settings.max_usd, observer.on_spend)
         self.pool = Pool(setup.backend, folder, folder.info.settings, self._progress)
         self._observer = observer
         self._agent = folder.info.settings.agent or None
@@ -44,8 +43,10 @@ class Controller:
             self._baselines[baseline.family][baseline.model.name] = baseline
         self._playing: set[str] = set()
         stored = folder.episodes()
-        self._finished = {e.id: e for e in stored if e.step in self.steps}
-        """The episodes of steps that haven't ended."""
+        self._finished = {e.id: e for e in stored if e.step in self.steps or e.evaluation}
+        """The episodes of evaluations, and of steps that haven't ended."""
+        self._last_step = 0
+        self._ended: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
         self._with_weights = {e.id: e for e in stored if e.weights}
         # More probes than cores would run into their time caps through no fault of the job.
         self._probes = asyncio.Semaphore(os.cpu_count() or 1)
@@ -57,33 +58,11 @@ class Controller:
 
     def families_of(self, step: int) -> list[Family]:
         """One for each group. Every family comes once before any comes again."""
-        families, groups = self.setup.families, self.setup.settings.groups
-        drawn = []
-        for index in range((step - 1) * groups, step * groups):
-            lap, place = divmod(index, len(families))
-            rng = random.Random(derive_seed(self.seed, "families", lap))
-            drawn.append(rng.sample(families, len(families))[place])
-        return drawn
+        return schedule.families_of(self.setup, step)
 
     def groups(self, step: int) -> list[list[Episode]]:
         """A step's episodes. Those of a group share a brief, and each has a seed of its own."""
-        size = self.setup.settings.group_size
-        groups = []
-        for group, family in enumerate(self.families_of(step), start=1):
-            brief = write_brief(self.setup, family, derive_seed(self.seed, "brief", step, group))
-            groups.append(
-                [
-                    Episode(
-                        id=f"{step:03d}-{number:02d}",
-                        step=step,
-                        group=group,
-                        seed=derive_seed(self.seed, "episode", step, number),
-                        brief=brief,
-                    )
-                    for number in range((group - 1) * size + 1, group * size + 1)
-                ]
-            )
-        return groups
+        return schedule.groups(self.setup, step)
 
     async def play(self, episode: Episode, model: Policy | None = None) -> EpisodeRecord:
         """One whole episode. `model` is what the agent thinks with, if it learns.
@@ -124,7 +103,7 @@ class Controller:
         caps = setup.settings.episode
         return await write_job(
             episode,
-            setup.agent.policy(brief, choices, model),
+            Billed(setup.agent.policy(brief, choices, model), self.ledger, episode.id),
             Desk(job, scores, validate, caps.max_attempts),
             caps,
             partial(self.folder.add_message, episode.id),
@@ -154,12 +133,15 @@ class Controller:
                     model=job.model,
                     revision=baselines[job.model].model.revision,
                     scorer=baselines[job.model].scorer,
+                    split=self.setup.settings.evaluation.split,
                     job=job,
                     confined=by_model,
                     seed=episode.seed,
                 )
             )
-        record = self.setup.reward.apply(record_of(episode, submission, result, baselines, agent))
+        record = record_of(episode, submission, result, baselines, agent)
+        record = record.model_copy(update={"usd": self.ledger.spent_on(episode.id)})
+        record = self.setup.reward.apply(record)
         self._playing.remove(episode.id)
         self.folder.add_episode(record, result)
         self._finished[record.id] = record
@@ -173,7 +155,7 @@ class Controller:
     ) -> None:
         """Commit a step. Until then, a resumed run starts it again from the last checkpoint."""
         groups: dict[int, list[float]] = {}
-        for episode in [e for e in self._finished.values() if e.step == step]:
+        for episode in [e for e in self._finished.values() if e.step == step and not e.evaluation]:
             rewards = groups.setdefault(episode.group, [])
             rewards += [] if episode.reward is None else [episode.reward]
             del self._finished[episode.id]
@@ -185,12 +167,33 @@ class Controller:
             metrics=dict(metrics or {}),
             skipped_groups=sum(len(set(group)) < 2 for group in groups.values()),
         )
-        old = pruning.to_prune(self._with_weights.values(), step, self.setup.settings.keep)
+        self._prune(step, evaluation=False)
+        self.folder.add_step(record)
+        self._observer.on_step(record)
+        if step in self._ended:
+            self._ended[step].set()
+        self._last_step = step
+
+    async def step_ended(self, step: int) -> None:
+        if step in self.steps and step > self._last_step:
+            await self._ended[step].wait()
+
+    async def evaluate(self, step: int, weights: str | None) -> None:
+        """Play the held-out episodes with the agent as it was after `step`."""
+        episodes = schedule.evaluation_episodes(self.setup, step)
+        if self.setup.agent.learns and not all(self.folder.submission(e.id) for e in episodes):
+            async with self.setup.outer_trainer.models(weights) as model:
+                await map_concurrently(lambda episode: self.play(episode, model()), episodes)
+        else:
+            await map_concurrently(self.play, episodes)
+        self._prune(step, evaluation=True)
+
+    def _prune(self, step: int, *, evaluation: bool) -> None:
+        kept = [e for e in self._with_weights.values() if e.evaluation == evaluation]
+        old = pruning.to_prune(kept, step, self.setup.settings.keep)
         self.folder.prune(old)
         for name in old:
             del self._with_weights[name]
-        self.folder.add_step(record)
-        self._observer.on_step(record)
 
     async def confirm_best(self) -> None:
         """Score each family's best model on the sealed set, once."""
@@ -203,7 +206,7 @@ class Controller:
             self._observer.on_confirmation(confirmation)
 
         done = {confirmation.family for confirmation in self.folder.confirmations()}
-        ranked = pruning.ranked(self._with_weights.values())
+        ranked = pruning.ranked(e for e in self._with_weights.values() if not e.evaluation)
         await map_concurrently(
             one, (best for family, (best, *_) in ranked.items() if family not in done)
         )
@@ -216,7 +219,15 @@ class Controller:
         if model in self._baselines[family]:
             return self._baselines[family][model]
         tier, name = self.setup.settings.tier, f"baseline-{family}-{number}"
-        work = Work(id=name, kind="baseline", folder=".", family=family, tier=tier, model=model)
+        work = Work(
+            id=name,
+            kind="baseline",
+            folder=".",
+            family=family,
+            tier=tier,
+            model=model,
+            split=self.setup.settings.evaluation.split,
+        )
         result = await self.pool.submit(work)
         if result.scores is None:
             raise AitaiError(result.error or f"The baseline of {model} was lost.")

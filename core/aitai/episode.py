@@ -16,6 +16,7 @@ from aitai.chat import (
     tool_result,
     with_call_ids,
 )
+from aitai.errors import ReplyLost
 from aitai.jobs import Submission, Validation
 from aitai.seeds import derive_seed
 from aitai.settings import EpisodeSettings
@@ -40,6 +41,7 @@ TOOLS = (
     ),
 )
 REMINDER = "You called no tool. Call submit_job when the job is ready."
+CUT_OFF = "Your reply was cut off, so none of its calls ran. Think less, and write smaller files."
 
 
 class Episode(Frozen):
@@ -50,6 +52,8 @@ class Episode(Frozen):
     group: int
     seed: int
     brief: Brief
+    evaluation: bool = False
+    """Whether it measures the agent after `step`, and teaches it nothing."""
 
 
 class Desk:
@@ -76,6 +80,10 @@ class Desk:
             return "error: the episode is over"
         if call.name == "get_baseline_scores":
             return json.dumps({model: round(score, 3) for model, score in self._baselines.items()})
+        if not call.name:
+            return "error: that tool call can't be read. Write it again, in the given format."
+        if call.name not in (names := [tool.name for tool in TOOLS]):
+            return f"error: unknown tool {call.name[:80]!r}. The tools are {', '.join(names)}."
         if call.name != "submit_job":
             return _FILE_TOOLS.call(self._workspace, call)
         validation = await self._validate()
@@ -108,24 +116,27 @@ async def write_job(
         add(message)
     tokens_left = caps.max_tokens
     for turn in range(caps.max_turns):
-        reply = await policy.reply(
-            Request(
-                messages=tuple(messages),
-                tools=TOOLS,
-                sampling=Sampling(max_tokens=tokens_left),
-                seed=derive_seed(episode.seed, "turn", turn),
-            )
+        request = Request(
+            messages=tuple(messages),
+            tools=TOOLS,
+            sampling=Sampling(max_tokens=min(tokens_left, caps.max_reply_tokens), thinking=True),
+            seed=derive_seed(episode.seed, "turn", turn),
         )
+        try:
+            reply = await policy.reply(request)
+        except ReplyLost as error:
+            return desk.submission.model_copy(update={"lost": str(error)})
         tokens_left -= reply.completion_tokens
-        reminded = messages[-1].role == "user" and turn > 0
-        add(with_call_ids(reply.message, turn))
-        if reply.cut_off:
-            break
+        warned = messages[-1].role == "user" and turn > 0
+        # What a cut-off reply had begun may be half a file.
+        message = reply.message.model_copy(update={"tool_calls": ()} if reply.cut_off else {})
+        add(with_call_ids(message, turn))
         calls = messages[-1].tool_calls
         for call in calls:
             add(tool_result(call, await desk.answer(call)))
-        if desk.closed or tokens_left <= 0 or (reminded and not calls):
+        context_full = reply.cut_off and not reply.completion_tokens
+        if desk.closed or tokens_left <= 0 or context_full or (warned and not calls):
             break
         if not calls:
-            add(Message(role="user", content=REMINDER))
+            add(Message(role="user", content=CUT_OFF if reply.cut_off else REMINDER))
     return desk.submission

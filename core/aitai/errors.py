@@ -26,6 +26,10 @@ class WorkerLost(AitaiError):
     """A worker died or could not be reached. Our fault, so its work is tried again."""
 
 
+class ReplyLost(AitaiError):
+    """An agent's model couldn't answer one request, though it may others. The episode is lost."""
+
+
 def explain(error: BaseException) -> str:
     """One line for any exception. An unexpected one gets its type and its place."""
     if isinstance(error, AitaiError):

@@ -64,6 +64,8 @@ class Submission(Frozen):
     attempts: int
     job: JobSpec | None
     """None unless an attempt was valid."""
+    lost: str | None = None
+    """Why the agent's model couldn't go on, through no fault of its own."""
 
 
 class Problem(Frozen):

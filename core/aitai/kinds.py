@@ -7,15 +7,17 @@ from __future__ import annotations
 
 import subprocess
 import sys
+import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from aitai import base
 from aitai.base import Frozen
 from aitai.chat import Policy
+from aitai.errors import UsageError
 from aitai.family import Family
 from aitai.jobs import Choice, JobHost, Parameter, Rules, Validation
 from aitai.records import EpisodeRecord
@@ -42,6 +44,13 @@ class Preset(Frozen):
     values: dict[str, Any]
     """Laid out like a settings file."""
 
+    @classmethod
+    def from_toml(cls, path: Path) -> Preset:
+        """Named after its file, whose first line is a comment that describes it."""
+        text = path.read_text(encoding="utf-8")
+        description = text.partition("\n")[0].removeprefix("# ")
+        return cls(name=path.stem, description=description, values=tomllib.loads(text))
+
 
 class Plugin:
     """What all kinds share. The docstring's first line is shown by `aitai plugins`."""
@@ -58,6 +67,10 @@ class Plugin:
 
     def diagnose(self) -> list[Diagnosis]:
         """What works on this machine, and how to fix what doesn't."""
+        return []
+
+    def missing(self, run: RunSettings) -> list[str]:
+        """What such a run would lack, such as a key, each with its fix. It uses no network."""
         return []
 
 
@@ -138,14 +151,27 @@ class InnerTrainer(Plugin, ABC):
 class OuterTrainer(Plugin, ABC):
     resumes: ClassVar[bool] = False
     """Whether it can go on from its last checkpoint when `controller.steps` starts after 1."""
+    takes_weights: ClassVar[bool] = False
+    """Whether it can start from a checkpoint of another run, or from what `export` wrote."""
 
     @abstractmethod
     async def train(self, controller: Controller) -> None:
-        """For each step: play its groups, update the agent, and call `controller.end_step`."""
+        """For each step: play its groups, update the agent, and call `controller.end_step`.
+
+        The agent starts from `controller.setup.settings.agent_weights`, if `takes_weights`.
+        """
+
+    def models(self, weights: str | None) -> AbstractAsyncContextManager[Callable[[], Policy]]:
+        """The agent at a checkpoint, or untrained, to evaluate. Each episode calls for its own."""
+        raise UsageError(f"The outer trainer '{self.name}' can't evaluate a checkpoint.")
+
+    def export(self, checkpoint: Path, out: Path) -> None:
+        """Write a checkpoint's adapter in peft's format, into a folder that doesn't exist yet."""
+        raise UsageError(f"The outer trainer '{self.name}' can't export a checkpoint.")
 
 
 class Agent(Plugin, ABC):
-    learns: ClassVar[bool] = False
+    learns: bool = False
     """Whether it has a model for the outer trainer to update."""
     starts_from: ClassVar[Literal["starter", "template"]] = "starter"
     """What its workspace holds at first."""
@@ -224,3 +250,7 @@ class JobFormat(Plugin, ABC):
     def is_shipped(self, folder: Path, family: Family | None) -> bool:
         """Whether all of a job's code is the template's or the starter's."""
         return False
+
+    def guide(self) -> str:
+        """Teaches the format to an agent that writes jobs from the template."""
+        return ""

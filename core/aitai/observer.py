@@ -22,3 +22,6 @@ class Observer:
     def on_step(self, step: StepRecord) -> None: ...
 
     def on_confirmation(self, confirmation: Confirmation) -> None: ...
+
+    def on_spend(self, usd: float) -> None:
+        """What the run has spent so far, in all."""

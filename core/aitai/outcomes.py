@@ -17,7 +17,9 @@ def record_of(
     agent: str | None,
 ) -> EpisodeRecord:
     """All but the reward. `baselines` has each allowed model's, on the episode's family."""
-    fields: dict[str, Any] = episode.model_dump(include={"id", "step", "group", "seed"}) | {
+    fields: dict[str, Any] = episode.model_dump(
+        include={"id", "step", "group", "seed", "evaluation"}
+    ) | {
         "family": episode.brief.family,
         "tier": episode.brief.tier,
         "agent": agent,
@@ -25,6 +27,8 @@ def record_of(
         "best_pre": max(baseline.scores.accuracy.value for baseline in baselines.values()),
     }
     job = submission.job
+    if submission.lost:
+        return EpisodeRecord(**fields, outcome="lost", error=submission.lost)
     if job is None or result is None:
         return EpisodeRecord(
             **fields, outcome="invalid" if submission.attempts else "no_submission"

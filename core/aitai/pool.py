@@ -37,15 +37,18 @@ class Pool:
         self._queue = folder.queue
         self._results: dict[str, asyncio.Future[Result]] = {}
         self._serving: set[asyncio.Task[None]] = set()
+        self._attempts: dict[str, asyncio.Task[Result]] = {}
         self._idle: list[Worker] = []
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for task in self._serving:
-            task.cancel()
-        await asyncio.gather(*self._serving, return_exceptions=True)
+        tasks = [*self._serving, *self._attempts.values()]
+        for task in tasks:
+            if not task.cancelling():  # A second time would cut short the stopping of its worker.
+                task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
         await asyncio.gather(*(worker.stop() for worker in self._idle))
 
     async def submit(self, work: Work) -> Result:
@@ -60,6 +63,13 @@ class Pool:
             self._serving.add(asyncio.create_task(self._serve()))
         try:
             return await self._results[work.id]
+        except asyncio.CancelledError:
+            # Nobody wants it any more, so no worker may go on with it.
+            self._queue.withdraw_queued(work.id)
+            if attempt := self._attempts.get(work.id):
+                attempt.cancel()
+                await asyncio.wait([attempt])
+            raise
         finally:
             del self._results[work.id]
 
@@ -68,7 +78,14 @@ class Pool:
         try:
             while ticket := self._queue.claim():
                 work = ticket.work
-                result = await self._attempt(work)
+                attempt = self._attempts[work.id] = asyncio.create_task(self._attempt(work))
+                await asyncio.wait([attempt])
+                del self._attempts[work.id]
+                if attempt.cancelled():
+                    self._queue.retry(ticket)
+                    self._queue.withdraw_queued(work.id)
+                    continue
+                result = attempt.result()
                 if result.halt:
                     raise AitaiError(result.error)
                 if result.retry and work.tries < self._settings.pool.retries:

@@ -1,6 +1,7 @@
 """What a run stores about itself. Reports and rewards read nothing else."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -35,6 +36,8 @@ class EpisodeRecord(Frozen):
     group: int = 1
     family: str
     tier: str = "easy"
+    evaluation: bool = False
+    """Whether it measured the agent after `step`, and taught it nothing."""
     agent: str | None = None
     seed: int | None = None
     model: str | None = None
@@ -60,6 +63,8 @@ class EpisodeRecord(Frozen):
     parameters: dict[str, Value] | None = None
     usage: Usage | None = None
     cost: Cost | None = None
+    usd: float | None = None
+    """What its agent's replies and its job cost."""
     weights: str | None = None
     """Relative to the run folder. `RunFolder.episodes` gives None once they are pruned."""
 
@@ -78,6 +83,27 @@ class StepRecord(Frozen):
     metrics: dict[str, float] = Field(default_factory=dict)
     skipped_groups: int | None = None
     """Groups with no two different rewards, which teach nothing."""
+
+
+class Charge(Frozen):
+    """One line of `spend.jsonl`."""
+
+    what: str
+    usd: float | None
+    """None if no price is known."""
+    episode: str | None = None
+    amounts: dict[str, float] = Field(default_factory=dict)
+    """What was used: tokens by kind, or seconds."""
+
+
+class EvaluationNote(Frozen):
+    """One line of `evals.jsonl`: an `aitai eval` on this run's hidden items."""
+
+    folder: Path
+    """Relative to the run folder."""
+    agent: str
+    families: tuple[str, ...]
+    split: Literal["eval", "sealed"]
 
 
 class Pruned(Frozen):
@@ -125,7 +151,13 @@ class RunInfo(Frozen):
     """Held-out families that the agent was told to train on. They show no transfer."""
     instructions: str | None = None
     """The agent's, as it read them."""
+    checkpoints: dict[int, str | None] | None = None
+    """Given only by `aitai eval`, which trains no agent: the weights that it compares, by step."""
     complete: bool | None = None
     """Whether all that follows the last step is done too. None: nothing does."""
     error: str | None = None
     """Why the run stopped early."""
+
+    @property
+    def planned_steps(self) -> int:
+        return self.settings.steps if self.checkpoints is None else 0

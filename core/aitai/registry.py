@@ -78,10 +78,20 @@ class Registry:
         if len(claims) > 1:
             raise UsageError(str(_clash(claims)))
         if not claims:
-            known = self._claims[kind]
-            message = f"Unknown {KINDS[kind][0]} '{name}'. {suggest(name, known)}"
-            raise UsageError(message if closest(name, known) else message + self._causes())
+            raise UsageError(f"Unknown {KINDS[kind][0]} '{name}'. {self.advice(kind, name)}")
         return claims[0].value
+
+    def advice(self, kind: str, name: str) -> str:
+        """For someone who named a plugin that isn't here."""
+        extras = [
+            extra
+            for distribution in metadata.distributions(name="aitai")
+            for extra in distribution.metadata.get_all("Provides-Extra") or ()
+        ]
+        if (extra := name.replace("_", "-")) in extras:
+            return f'Install it from the clone: pip install ".[{extra}]".'
+        known = self._claims[kind]
+        return suggest(name, known) + ("" if closest(name, known) else self._causes())
 
     def family(self, name: str) -> Family:
         family: Family = self.get("families", name)

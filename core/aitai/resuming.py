@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from aitai.base import Adjustable
 from aitai.brief import instructions
+from aitai.config import all_setting_fields
 from aitai.errors import UsageError
 from aitai.files import mend_last_line
 from aitai.records import RunInfo
@@ -12,28 +14,40 @@ from aitai.run_folder import RunFolder
 from aitai.settings import RunSettings
 from aitai.setup import Setup
 
-# They change no score and no reward.
-_FREE = ("pool.", "keep.", "allow_unconfined", "evaluation.confirm")
-
 
 def accepted_changes(info: RunInfo, setup: Setup) -> list[str]:
-    """Each free setting that differs from the run's. Raises `UsageError` for any other."""
+    """Each adjustable setting that differs from the run's. Raises `UsageError` for any other."""
     with_agent = bool(info.settings.agent)
     # Resolved again, so that a setting which is newer than the run counts as its default.
     old = dict(_leaves(Setup(info.settings).resolved(with_agent=with_agent)))
     new = dict(_leaves(setup.resolved(with_agent=with_agent)))
-    changes = [
-        f"{key} was {json.dumps(old.get(key))}, and is now {json.dumps(new.get(key))}"
+    changes = {
+        key: f"{key} was {json.dumps(old.get(key))}, and is now {json.dumps(new.get(key))}"
         for key in old | new
         if old.get(key) != new.get(key)
+    }
+    fields = all_setting_fields(setup.registry)
+    refused = [
+        change
+        for key, change in changes.items()
+        if key not in fields or Adjustable not in fields[key].metadata
     ]
-    if info.instructions not in (None, instructions(setup)) and not changes:
-        changes.append("the text of the agent's instructions has changed")
-    if refused := [change for change in changes if not change.startswith(_FREE)]:
-        advice = "Leave out the change, or start a new run. Nothing was touched."
+    if not refused and info.instructions not in (None, instructions(setup)):
+        refused.append("the text of the agent's instructions has changed")
+    if refused:
+        advice = "Leave out the change, or start a new run with --from. Nothing was touched."
         lines = ["A run can't go on with other settings:", *(f"  {c}" for c in refused), advice]
         raise UsageError("\n".join(lines))
-    return changes
+    return list(changes.values())
+
+
+def check_resumable(folder: RunFolder, setup: Setup) -> None:
+    info = folder.info
+    if not info.settings.agent:
+        if not any(folder.root.glob("episodes/*/submission.json")):
+            raise UsageError(f"{folder.root} was stopped before it held its job. Run that again.")
+    elif setup.agent.learns and info.checkpoints is None and not setup.outer_trainer.resumes:
+        raise UsageError(f"The outer trainer '{setup.outer_trainer.name}' can't resume a run.")
 
 
 def recover(folder: RunFolder) -> Iterator[str]:

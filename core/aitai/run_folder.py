@@ -23,8 +23,10 @@ from aitai.jobs import Submission
 from aitai.records import (
     FORMAT_VERSION,
     Baseline,
+    Charge,
     Confirmation,
     EpisodeRecord,
+    EvaluationNote,
     Pruned,
     RunInfo,
     StepRecord,
@@ -63,8 +65,8 @@ class RunFolder:
     def create(cls, root: str | Path, info: RunInfo) -> Iterator["RunFolder"]:
         """A new run, locked while it goes on.
 
-        If it fails before its first episode, it is taken away, so that the same command can be
-        given again once the cause is put right.
+        If it fails before its first episode or expense, it is taken away, so that the same
+        command can be given again once the cause is put right.
         """
         folder, existed = cls(root), Path(root).exists()
         cls.check_free(Path(root))
@@ -82,7 +84,7 @@ class RunFolder:
                 with folder.going_on():
                     yield folder
             except Exception:
-                if not (folder.root / "episodes").exists():
+                if not any((folder.root / name).exists() for name in ("episodes", "spend.jsonl")):
                     folder._clear(keep_root=existed)
                 raise
 
@@ -157,7 +159,7 @@ class RunFolder:
     @property
     def finished(self) -> bool:
         info = self.info
-        return len(self.steps()) >= info.settings.steps and info.complete is not False
+        return len(self.steps()) >= info.planned_steps and info.complete is not False
 
     def episode_folder(self, episode: str) -> Path:
         return self.root / "episodes" / episode
@@ -165,6 +167,17 @@ class RunFolder:
     def checkpoint(self, step: int) -> Path:
         """The agent after a step. Step 0 is the agent as it started."""
         return self.root / "checkpoints" / f"step-{step:04d}"
+
+    def checkpoints(self) -> dict[int, str | None]:
+        """The agent's weights after each step that has some. None is the untrained model."""
+        later = {s.step: str(self.root / s.checkpoint) for s in self.steps() if s.checkpoint}
+        return {0: self.info.settings.start, **later}
+
+    def charges(self) -> list[Charge]:
+        return read_lines(self.root / "spend.jsonl", Charge)
+
+    def evaluations(self) -> list[EvaluationNote]:
+        return read_lines(self.root / "evals.jsonl", EvaluationNote)
 
     def episodes(self) -> list[EpisodeRecord]:
         pruned = self._pruned()
@@ -175,7 +188,6 @@ class RunFolder:
         ]
 
     def confirmations(self) -> list[Confirmation]:
-        """Every use of the sealed set."""
         return read_lines(self.root / "sealed.jsonl", Confirmation)
 
     def submission(self, episode: str) -> Submission | None:
@@ -257,6 +269,12 @@ class RunFolder:
 
     def add_confirmation(self, confirmation: Confirmation) -> None:
         append_line(self.root / "sealed.jsonl", confirmation)
+
+    def add_charge(self, charge: Charge) -> None:
+        append_line(self.root / "spend.jsonl", charge)
+
+    def add_evaluation(self, note: EvaluationNote) -> None:
+        append_line(self.root / "evals.jsonl", note)
 
     def _pruned(self) -> set[str]:
         lines = read_lines(self.root / "pruned.jsonl", Pruned)

@@ -1,11 +1,11 @@
 """The settings of a run. Each plugin's own table is described by that plugin."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from aitai.base import Settings
+from aitai.base import Adjustable, Settings
 
 PluginTables = dict[str, dict[str, Any]]
 # A list of names, or one string of them with commas, which is easier to type after --set.
@@ -23,6 +23,8 @@ class EpisodeSettings(Settings):
     """Replies from the agent."""
     max_tokens: int = Field(default=32_000, ge=1)
     """Tokens that the agent writes, in all."""
+    max_reply_tokens: int = Field(default=8192, ge=1)
+    """Tokens in one of its replies, thinking included."""
     dev_items: int = Field(default=3, ge=0, le=50)
     """Items shown in the brief."""
     instructions: Path | None = None
@@ -55,23 +57,34 @@ class EvaluationSettings(Settings):
     """Items in the hidden evaluation."""
     seed: int | None = Field(default=None, ge=0)
     """Fixes those items. Default: derived from the run's seed."""
-    confirm: bool = True
+    split: Literal["eval", "sealed"] = "eval"
+    """Which hidden set is scored. `aitai eval --sealed` sets it."""
+    confirm: Annotated[bool, Adjustable] = True
     """Whether a run ends by scoring each family's best model on the sealed set."""
 
 
+class HeldOutSettings(Settings):
+    every: int = Field(default=0, ge=0)
+    """Evaluate the agent before the first step, every so many steps, and at the end. 0: never."""
+    episodes: int = Field(default=10, ge=1, le=10_000)
+    """In one evaluation, on each family."""
+    families: Names = ()
+    """What it is evaluated on. Default: every installed family that is held out."""
+
+
 class PoolSettings(Settings):
-    workers: int = Field(default=1, ge=1, le=1024)
+    workers: Annotated[int, Adjustable] = Field(default=1, ge=1, le=1024)
     """The most workers at once."""
-    retries: int = Field(default=2, ge=0, le=20)
+    retries: Annotated[int, Adjustable] = Field(default=2, ge=0, le=20)
     """How often lost work is tried again."""
-    lease_seconds: float = Field(default=120.0, gt=0)
+    lease_seconds: Annotated[float, Adjustable] = Field(default=120.0, gt=0)
     """A worker that is silent for this long is stopped, and its work is tried again."""
 
 
 class KeepSettings(Settings):
-    best: int = Field(default=3, ge=1)
+    best: Annotated[int, Adjustable] = Field(default=3, ge=1)
     """For each family, the weights of this many of the highest-scoring episodes are kept."""
-    steps: int = Field(default=2, ge=0)
+    steps: Annotated[int, Adjustable] = Field(default=2, ge=0)
     """So are the weights of every episode in this many of the latest steps."""
 
 
@@ -98,6 +111,12 @@ class RunSettings(Settings):
 
     agent: str = ""
     """Who writes the jobs."""
+    agent_weights: str = ""
+    """What a learning agent starts from: a checkpoint, or an adapter's folder or Hub id."""
+    earlier_run: Path | None = None
+    """The run that `--from` took those weights from."""
+    max_usd: Annotated[float | None, Adjustable] = Field(default=None, ge=0)
+    """The run stops, and can be resumed, before it would spend more than this."""
     backend: str = ""
     """Where workers run."""
     inner_trainer: str = ""
@@ -108,12 +127,13 @@ class RunSettings(Settings):
     """What a job's files are."""
     sandbox: str = ""
     """What a job's code runs in."""
-    allow_unconfined: bool = False
+    allow_unconfined: Annotated[bool, Adjustable] = False
     """Run code that aitai didn't ship even where no sandbox confines it."""
 
     episode: EpisodeSettings = EpisodeSettings()
     job: JobLimits = JobLimits()
     evaluation: EvaluationSettings = EvaluationSettings()
+    held_out: HeldOutSettings = HeldOutSettings()
     pool: PoolSettings = PoolSettings()
     keep: KeepSettings = KeepSettings()
     reward: RewardSettings = RewardSettings()
@@ -126,3 +146,8 @@ class RunSettings(Settings):
     job_formats: PluginTables = Field(default_factory=dict)
     sandboxes: PluginTables = Field(default_factory=dict)
     rewards: PluginTables = Field(default_factory=dict)
+
+    @property
+    def start(self) -> str | None:
+        """The agent's weights before the first step, or None for the untrained model."""
+        return self.agent_weights or None

@@ -78,6 +78,16 @@ class Setup:
             family.tier(self.settings.tier)
         return found
 
+    @cached_property
+    def held_out_families(self) -> list[Family]:
+        named = [self.registry.family(name) for name in self.settings.held_out.families]
+        found = named or [e.value for e in self.registry.entries("families") if e.value.held_out]
+        if not found:
+            raise UsageError("No held-out family is installed. Name one to evaluate on.")
+        for family in found:
+            family.tier(self.settings.tier)
+        return found
+
     @property
     def limits(self) -> JobLimits:
         models = self.settings.job.models or self.inner_trainer.models
@@ -107,8 +117,8 @@ class Setup:
                 "--allow-unconfined runs it anyway, with access to your files and the network."
             )
 
-    def resolved(self, *, with_agent: bool) -> RunSettings:
-        """The settings with every default spelled out, so that they mean the same anywhere."""
+    def in_use(self, *, with_agent: bool) -> dict[str, kinds.Plugin]:
+        """The plugin of each kind that a run would use."""
         plugins: dict[str, kinds.Plugin] = {
             "backends": self.backend,
             "inner_trainers": self.inner_trainer,
@@ -119,8 +129,22 @@ class Setup:
             plugins["agents"] = self.agent
             if self.agent.learns:
                 plugins["outer_trainers"] = self.outer_trainer
-        values = self.settings.model_dump()
-        for kind, plugin in plugins.items():
+        return plugins
+
+    def missing(self, *, with_agent: bool) -> list[str]:
+        plugins = self.in_use(with_agent=with_agent).values()
+        found = [line for plugin in plugins for line in plugin.missing(self.settings)]
+        if with_agent and self.settings.agent_weights:
+            if not self.agent.learns:
+                found.append(f"The {self.agent.name} agent has no weights here. Leave out --from.")
+            elif not self.outer_trainer.takes_weights:
+                found.append(f"The outer trainer '{self.outer_trainer.name}' has no warm start.")
+        return found
+
+    def resolved(self, *, with_agent: bool) -> RunSettings:
+        """The settings with every default spelled out, so that they mean the same anywhere."""
+        values: dict[str, Any] = self.settings.model_dump() | {"agent": "", "outer_trainer": ""}
+        for kind, plugin in self.in_use(with_agent=with_agent).items():
             values[PICKED_BY[kind]] = plugin.name
             values[kind][plugin.name] = plugin.settings.model_dump(mode="json")
         for component, weight in self.reward.terms:
@@ -129,6 +153,8 @@ class Setup:
         values["seed"] = self.seed
         values["evaluation"]["seed"] = self.evaluation_seed
         values["families"] = [family.name for family in self.families]
+        if with_agent and self.settings.held_out.every:
+            values["held_out"]["families"] = [family.name for family in self.held_out_families]
         values["job"] = self.limits.model_dump()
         return RunSettings.model_validate(values)
 

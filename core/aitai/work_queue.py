@@ -62,10 +62,12 @@ class WorkQueue:
                 state = "done" if ticket.result else "queued"
                 self._move(ticket.model_copy(update={"lease": None}), "running", state)
 
-    def withdraw_queued(self) -> None:
+    def withdraw_queued(self, name: str | None = None) -> None:
+        """The waiting work of this id, or all of it."""
         with self._alone():
             for path in self._paths("queued"):
-                path.unlink()
+                if name in (None, _id_of(path)):
+                    path.unlink()
 
     def earlier_result(self, name: str) -> Result | None:
         """What work of this id came to before the run was resumed, unless it was lost."""
@@ -81,7 +83,7 @@ class WorkQueue:
 
     @cached_property
     def _earlier(self) -> dict[str, Path]:
-        return {path.stem.partition("-")[2]: path for path in self._paths("done")}
+        return {_id_of(path): path for path in self._paths("done")}
 
     def _give_up(self, held: Ticket, changed: Ticket, state: str) -> bool:
         with self._alone():
@@ -113,3 +115,7 @@ class WorkQueue:
 
 def _read(path: Path) -> Ticket:
     return Ticket.model_validate_json(path.read_bytes())
+
+
+def _id_of(path: Path) -> str:
+    return path.stem.partition("-")[2]

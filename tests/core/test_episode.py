@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import aitai
 from aitai import ToolCall, say
 from aitai.brief import write_brief
-from aitai.episode import REMINDER, TOOLS, Desk, write_job
+from aitai.episode import REMINDER, Desk, write_job
 from aitai.settings import EpisodeSettings
 from aitai.setup import Setup
 from aitai.workspace import MAX_FILE_BYTES, MAX_FILES, Workspace
@@ -80,27 +80,6 @@ def test_a_job_cannot_be_changed_once_it_is_valid(tmp_path):
     swap = ToolCall.of("write_file", path="job.toml", content="swapped")
     play(tmp_path, WRITE, say("", *SUBMIT.message.tool_calls, swap))
     assert (tmp_path / "job.toml").read_text() == 'model = "m"'
-
-
-def test_another_loop_can_drive_an_episode_turn_by_turn(tmp_path):
-    async def drive():
-        requests, replies = asyncio.Queue(), asyncio.Queue()
-
-        class Relay:
-            async def reply(self, request):
-                requests.put_nowait(request)
-                return await replies.get()
-
-        task, seen = asyncio.create_task(episode(tmp_path, Relay())), []
-        for reply in (WRITE, SUBMIT):
-            seen.append(await requests.get())
-            replies.put_nowait(reply)
-        return seen, (await task)[0]
-
-    (first, second), submission = asyncio.run(drive())
-    assert (first.messages, first.tools) == (BRIEF.messages, TOOLS)
-    assert second.messages[-1].content == "Wrote job.toml."
-    assert submission.job is not None
 
 
 def test_the_file_tools_write_edit_list_and_page(tmp_path):

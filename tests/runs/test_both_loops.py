@@ -114,6 +114,19 @@ def test_each_familys_best_model_is_confirmed_on_the_sealed_set(finished):
     assert len(keys["sealed"]) == 2 and keys["sealed"].isdisjoint(keys["eval"])
 
 
+def test_the_best_model_is_exported_with_a_card(finished, cli, tiny_model, tmp_path):
+    run, _ = finished
+    assert "Give --family" in cli("export", run.root, "--best", "--out", "model").stderr
+    assert (
+        cli("export", run.root, "--best", "--family", "multi_hop", "--out", "model").exit_code == 0
+    )
+    card = (tmp_path / "model/README.md").read_text()
+    assert "| hidden | 6 |" in card and "| sealed | 6 |" in card
+    peft.PeftModel.from_pretrained(
+        transformers.AutoModelForCausalLM.from_pretrained(tiny_model), "model"
+    )
+
+
 def test_status_and_show_read_the_run_even_without_its_reward_plugin(finished, cli):
     run, _ = finished
     assert "finished, 2 of 2 steps done" in cli("status", run.root).stdout

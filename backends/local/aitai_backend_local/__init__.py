@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -57,6 +56,4 @@ def register_backends(register: Callable[[type[Backend]], None]) -> None:
 @hookimpl
 def register_presets(register: Callable[[Preset], None]) -> None:
     for path in Path(__file__).with_name("presets").glob("*.toml"):
-        text = path.read_text(encoding="utf-8")
-        description = text.partition("\n")[0].removeprefix("# ")
-        register(Preset(name=path.stem, description=description, values=tomllib.loads(text)))
+        register(Preset.from_toml(path))

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from aitai.cli import family, job, machine, output, read, reward, run
+from aitai.cli import evaluate, family, job, machine, output, read, reward, run
 from aitai.errors import AitaiError
 from aitai.files import full_disk
 from aitai.registry import installed
@@ -94,6 +94,7 @@ def main(ctx: click.Context) -> None:
 
 for command in (
     run.run,
+    evaluate.evaluate,
     read.status,
     read.show,
     job.job,

@@ -25,3 +25,4 @@ allow_unconfined = click.option(
     default=None,
     help="Run code that aitai didn't ship even where no sandbox confines it.",
 )
+max_usd = click.option("--max-usd", type=float, metavar="X", help="Stop before spending more.")

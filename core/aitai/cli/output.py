@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,7 +18,10 @@ _PIPE_WIDTH = 160
 
 
 def console(*, stderr: bool = False) -> Console:
-    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    # Bound now, so that progress still shows while a library's own output is redirected.
+    made = Console(
+        file=sys.stderr if stderr else sys.stdout, markup=False, highlight=False, emoji=False
+    )
     if not made.is_terminal:
         made.width = max(made.width, _PIPE_WIDTH)
     return made

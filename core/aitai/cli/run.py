@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
-from aitai import api
+from aitai import api, running
 from aitai.cli import formats, options, output, summary
 from aitai.cli.watch import watching
 from aitai.config import load_run_settings, load_settings
-from aitai.errors import AitaiError, UsageError
+from aitai.earlier_runs import adapter_place, settings_from
+from aitai.errors import UsageError
 from aitai.run_folder import RunFolder
 
 
@@ -23,11 +24,20 @@ from aitai.run_folder import RunFolder
 @click.option("--steps", type=int, help="Outer steps.")
 @options.overrides
 @click.option("--seed", type=int, help="Fixes the whole run.  [default: random]")
+@click.option("--from", "source", metavar="RUN", help="Warm start: a run, or an exported agent.")
+@options.max_usd
 @options.allow_unconfined
 @options.out
 @click.option("--resume", is_flag=True, help="Go on with the stopped run in --out.")
 @options.as_json
-def run(config: Path | None, out: Path | None, resume: bool, as_json: bool, **values: Any) -> None:
+def run(
+    config: Path | None,
+    source: str | None,
+    out: Path | None,
+    resume: bool,
+    as_json: bool,
+    **values: Any,
+) -> None:
     """Run both loops: jobs train models, and their scores train the agent.
 
     CONFIG is a TOML file of settings, laid over the preset (quick, on the local backend).
@@ -37,17 +47,16 @@ def run(config: Path | None, out: Path | None, resume: bool, as_json: bool, **va
     with watching() as watcher:
         if resume and out:
             base = RunFolder.to_resume(out).info.settings
-            folder = api.resume(out, load_settings(config, base=base, **values), watcher)
+            if source and Path(source, "run.json").exists():
+                values["earlier_run"] = Path(source).absolute()
+            elif source:
+                values["agent_weights"] = adapter_place(source)
+            folder = running.resume(out, load_settings(config, base=base, **values), watcher)
+        elif source:
+            folder = api.run(settings_from(source, config, **values), out, watcher)
         else:
             folder = api.run(load_run_settings(config, **values), out, watcher)
-    if as_json:
-        output.echo_json(summary.as_data(folder))
-    else:
-        output.echo()
-        summary.show(folder)
-    episodes = folder.episodes()
-    if all(episode.outcome == "lost" for episode in episodes):
-        raise AitaiError(f"Every episode was lost. The last: {episodes[-1].error}")
+    summary.conclude(folder, as_json)
 
 
 @click.command()

@@ -1,8 +1,10 @@
 """A run's state and results, as `run` ends with them and `status` shows them."""
 
+import math
 from typing import Any
 
 from aitai.cli import formats, output
+from aitai.comparison import Standing, compare
 from aitai.errors import AitaiError
 from aitai.files import torn_last_line
 from aitai.pruning import ranked
@@ -13,15 +15,29 @@ from aitai.setup import Setup
 _MAX_ROWS = 40
 
 
+def conclude(run: RunFolder, as_json: bool) -> None:
+    """The end of a command that played episodes."""
+    if as_json:
+        output.echo_json(as_data(run))
+    else:
+        output.echo()
+        show(run)
+    episodes = run.episodes()
+    if all(episode.outcome == "lost" for episode in episodes):
+        raise AitaiError(f"Every episode was lost. The last: {episodes[-1].error}")
+
+
 def as_data(run: RunFolder) -> dict[str, Any]:
     info, steps, state = run.info, run.steps(), run.state
+    episodes, charges = run.episodes(), run.charges()
+    priced = [charge.usd for charge in charges if charge.usd is not None]
     checkpoint = next((step.checkpoint for step in reversed(steps) if step.checkpoint), None)
     return {
         "run": run.root,
         "state": state,
         "error": info.error,
         "steps_done": len(steps),
-        "steps_planned": info.settings.steps,
+        "steps_planned": info.planned_steps,
         "trained_on_held_out": info.trained_on_held_out,
         "agent_weights": run.root / checkpoint if checkpoint else None,
         "queue": run.queue.counts(),
@@ -31,7 +47,10 @@ def as_data(run: RunFolder) -> dict[str, Any]:
         ],
         "steps": steps,
         "sealed": [c.model_dump(exclude={"scores"}) for c in run.confirmations()],
-        "episodes": run.episodes(),
+        "usd": math.fsum(priced) if priced else None,
+        "agent_tokens": sum(sum(c.amounts.values()) for c in charges if c.what == "replies"),
+        "comparison": compare(episodes),
+        "episodes": episodes,
     }
 
 
@@ -40,10 +59,17 @@ def show(run: RunFolder) -> None:
     episodes: list[EpisodeRecord] = data["episodes"]
     state = f"{data['state']} ({data['error']})" if data["error"] else data["state"]
     progress = f"{data['steps_done']} of {data['steps_planned']} steps done"
+    progress = progress if data["steps_planned"] else f"{len(episodes)} episodes done"
     output.echo(f"{formats.path(run.root)}: {state}, {progress}\n", "bold")
     if episodes:
         _show_episodes(episodes)
         _show_rewards(run, episodes, data["steps"])
+    if data["comparison"]:
+        _show_comparison(data["comparison"])
+    if data["agent_tokens"]:
+        output.echo(f"The agent's model read and wrote {data['agent_tokens']:,.0f} tokens.")
+    if data["usd"] is not None:
+        output.echo(f"Spent: ${data['usd']:.2f}.")
     for name, activity in data["in_progress"].items():
         verb = "is" if data["state"] == "running" else "stopped at"
         output.echo(f"{name} {verb} {formats.stage(activity)}")
@@ -56,7 +82,7 @@ def show(run: RunFolder) -> None:
     if data["agent_weights"]:
         output.echo(f"Agent's adapter: {formats.path(data['agent_weights'])}")
     sealed = {confirmation.episode: confirmation for confirmation in run.confirmations()}
-    for family, (best, *_) in ranked(episodes).items():
+    for family, (best, *_) in ranked(e for e in episodes if not e.evaluation).items():
         output.echo(f"Best {family} weights: {formats.path(run.root / str(best.weights))}")
         if found := sealed.get(best.id):
             scores = f"{found.pre.value:.2f} -> {found.post.value:.2f}"
@@ -94,6 +120,28 @@ def _show_episodes(episodes: list[EpisodeRecord]) -> None:
         output.echo(
             f"The last {_MAX_ROWS} of {len(episodes)} episodes. --json has them all.", "dim"
         )
+    output.echo()
+
+
+def _show_comparison(standings: list[Standing]) -> None:
+    headers = ["family", "checkpoint>", "mean reward [95% interval]>", "validated>", "succeeded>"]
+    rows = [
+        [
+            s.family,
+            s.checkpoint,
+            formats.number(s.mean_reward, 3)
+            + (" [{:.2f}, {:.2f}]".format(*s.reward_interval) if s.reward_interval else ""),
+            f"{s.validated}/{s.episodes}",
+            f"{s.succeeded}/{s.episodes}",
+            "-" if s.mean_gain is None else f"{s.mean_gain:+.2f}",
+            f"{s.worst_episode} ({s.worst_reward:.3f})" if s.worst_episode else "-",
+        ]
+        for s in standings
+    ]
+    output.echo()
+    output.draw(output.table([*headers, "mean gain>", "worst episode"], rows))
+    if lost := sum(standing.lost for standing in standings):
+        output.echo(f"Lost episodes are left out: {lost}.", "dim")
     output.echo()
 
 

@@ -14,6 +14,7 @@ from aitai.cli import formats, output
 from aitai.observer import Observer
 from aitai.records import Baseline, Confirmation, EpisodeRecord, StepRecord
 from aitai.run_folder import RunFolder
+from aitai.schedule import planned_episodes
 from aitai.work import Progress
 
 _MAX_ROWS = 16
@@ -47,14 +48,17 @@ class Watcher(Observer):
         self._write, self._live, self._has_episodes, self._clock = write, live, episodes, clock
         self._started = self._first_episode = self._last_episode = clock()
         self._active: dict[str, _Activity] = {}
-        self._earlier = self._finished = self._total = self._steps = 0
+        self._earlier = self._finished = self._total = self._steps = self._groups = 0
+        self._cap: float | None = None
+        self._spent = 0.0
         self.folder: RunFolder | None = None
 
     def on_start(self, folder: RunFolder) -> None:
         if self._has_episodes:
             self.folder, settings = folder, folder.info.settings
-            self._steps = settings.steps
-            self._total = settings.steps * settings.groups * settings.group_size
+            self._steps, self._groups = settings.steps, settings.groups
+            self._total, self._cap = planned_episodes(folder.info), settings.max_usd
+            self.on_spend(sum(charge.usd or 0 for charge in folder.charges()))
             by = f" by the {settings.agent} agent" if settings.agent else ""
             plural = "s" * (self._total > 1)
             self._earlier = self._finished = len(folder.episodes())
@@ -74,6 +78,9 @@ class Watcher(Observer):
             rest = f", {formats.duration(left)} left" if left else ""
             self._line(f"{name} {formats.stage(progress)}{rest}")
 
+    def on_spend(self, usd: float) -> None:
+        self._spent = usd
+
     def on_warning(self, message: str) -> None:
         self._write(message)
 
@@ -91,7 +98,7 @@ class Watcher(Observer):
     def on_step(self, step: StepRecord) -> None:
         if self._total > 1:
             mean = formats.number(step.mean_reward, 3)
-            moved = step.metrics.get("grad_norm") != 0
+            moved = step.skipped_groups != self._groups
             update = ", agent updated" if moved else ", agent unchanged: no episode beat its group"
             learnt = update if step.checkpoint else ""
             self._line(f"step {step.step}/{self._steps}: mean reward {mean}{learnt}")
@@ -121,6 +128,8 @@ class Watcher(Observer):
 
     def _summary(self) -> str:
         summary = f"{self._finished}/{self._total} episodes"
+        if self._spent:
+            summary += f", ${self._spent:.2f}" + (f" of ${self._cap:.2f}" if self._cap else "")
         if not self._earlier < self._finished < self._total:
             return summary
         each = (self._last_episode - self._first_episode) / (self._finished - self._earlier)

@@ -1,13 +1,14 @@
-"""The guided agent and its three controls."""
+"""The coder, the guided agent, and three controls."""
 
 from collections.abc import Callable
 
 from aitai import Agent, hookimpl
+from aitai_agents.coder import Coder
 from aitai_agents.controls import Noop, Random, Starter
 from aitai_agents.guided import Guided
 
 
 @hookimpl
 def register_agents(register: Callable[[type[Agent]], None]) -> None:
-    for agent in (Guided, Noop, Starter, Random):
+    for agent in (Coder, Guided, Noop, Starter, Random):
         register(agent)

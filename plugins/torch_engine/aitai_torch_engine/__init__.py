@@ -5,8 +5,9 @@ torch takes seconds to import, so this module imports the engine only when it is
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+import shutil
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -99,7 +100,7 @@ class TorchOuterTrainer(OuterTrainer):
 
     name = "torch"
     default = True
-    resumes = True
+    resumes = takes_weights = True
     Settings = OuterSettings
     settings: OuterSettings
 
@@ -107,6 +108,18 @@ class TorchOuterTrainer(OuterTrainer):
         from aitai_torch_engine import outer
 
         await outer.train(controller, self.settings)
+
+    @asynccontextmanager
+    async def models(self, weights: str | None) -> AsyncIterator[Callable[[], Policy]]:
+        from aitai_torch_engine import outer
+
+        with outer.agent(self.settings, weights) as (base, _):
+            yield outer.policies(base, self.settings)
+
+    def export(self, checkpoint: Path, out: Path) -> None:
+        out.mkdir(parents=True)
+        for path in checkpoint.glob("adapter_*"):
+            shutil.copy(path, out)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from huggingface_hub import (
 from huggingface_hub.utils.tqdm import disable_progress_bars
 from safetensors import safe_open
 
-from aitai import AitaiError, Diagnosis, ModelInfo, closest
+from aitai import AitaiError, Diagnosis, ModelInfo, UsageError, closest, read_text
 from aitai_torch_engine.settings import PINNED
 
 ARCHITECTURES = ("llama", "qwen3")
@@ -30,14 +30,14 @@ _FILES = [
 ]
 
 
-def fetch(model: str, revision: str | None = None) -> Path:
+def fetch(model: str, revision: str | None = None, files: list[str] = _FILES) -> Path:
     """The folder that holds a model, downloaded if need be."""
     if Path(model).is_dir():
         return Path(model)
     try:
         with disable_progress_bars():
             revision = revision or PINNED.get(model)
-            return Path(snapshot_download(model, revision=revision, allow_patterns=_FILES))
+            return Path(snapshot_download(model, revision=revision, allow_patterns=files))
     except Exception as error:
         cause = re.split(r"\.\s|\n", str(error).strip())[0]  # The rest is the library's advice.
         guess = closest(model, PINNED) if model not in PINNED else None
@@ -48,6 +48,18 @@ def fetch(model: str, revision: str | None = None) -> Path:
         )
         raise AitaiError(
             f"Can't download the model '{model}' ({type(error).__name__}: {cause}). {fix}"
+        ) from None
+
+
+def fetch_adapter(adapter: str) -> tuple[Path, str, str | None]:
+    """An adapter's folder, and the base model and revision that it was trained on."""
+    folder = fetch(adapter, files=["adapter_config.json", "adapter_model.safetensors"])
+    try:
+        config = json.loads(read_text(folder / "adapter_config.json"))
+        return folder, str(config["base_model_name_or_path"]), config.get("revision")
+    except (AitaiError, ValueError, KeyError, TypeError):
+        raise UsageError(
+            f"{adapter} is no adapter in peft's format. `aitai export RUN` writes one."
         ) from None
 
 

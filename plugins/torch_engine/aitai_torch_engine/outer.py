@@ -2,7 +2,8 @@
 
 import io
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from aitai import (
     AitaiError,
     Controller,
     Episode,
+    JobError,
     Reply,
     Request,
     append_line,
@@ -46,21 +48,40 @@ class _Journal:
         return reply
 
 
+@contextmanager
+def agent(
+    settings: OuterSettings, weights: str | None, seed: int = 0
+) -> Iterator[tuple[models.Base, Any]]:
+    """The agent's model and its adapter. Given weights decide the base model and the rank."""
+    if weights is None:
+        base = models.Base.load(hub.describe(settings.model), settings)
+        with base.with_lora(settings.lora_rank, 2 * settings.lora_rank, seed) as adapter:
+            yield base, adapter
+        return
+    folder, model, revision = hub.fetch_adapter(weights)
+    base = models.Base.load(hub.describe(model, revision), settings)
+    with ExitStack() as stack:
+        try:
+            adapter = stack.enter_context(base.with_lora(*models.lora_shape(folder)))
+            models.load(adapter, folder)
+        except JobError as error:
+            raise AitaiError(f"{weights} can't be the agent. {error}") from None
+        yield base, adapter
+
+
 async def train(controller: Controller, settings: OuterSettings) -> None:
     folder, done = controller.folder, controller.steps.start - 1
-    revision = folder.info.models[settings.model].revision if done else None
-    base = models.Base.load(hub.describe(settings.model, revision), settings)
-    controller.note_model(base.info)
-    seed = derive_seed(controller.seed, "agent")
-    with base.with_lora(settings.lora_rank, 2 * settings.lora_rank, seed) as adapter:
+    weights = str(folder.checkpoint(done)) if done else controller.setup.settings.start
+    with agent(settings, weights, derive_seed(controller.seed, "agent")) as (base, adapter):
+        controller.note_model(base.info)
         optimizer = torch.optim.AdamW(models.trainable(adapter), settings.lr, weight_decay=0)
         if done:
-            _restore(adapter, optimizer, folder.checkpoint(done))
+            _restore(optimizer, folder.checkpoint(done))
         else:
             _save(adapter, optimizer, folder.checkpoint(0))
         for step in controller.steps:
             try:
-                batch = await _play(controller, _policies(base, settings), controller.groups(step))
+                batch = await _play(controller, policies(base, settings), controller.groups(step))
                 metrics = grpo.update(
                     base.model,
                     optimizer,
@@ -78,7 +99,7 @@ async def train(controller: Controller, settings: OuterSettings) -> None:
             controller.end_step(step, folder.checkpoint(step), metrics)
 
 
-def _policies(base: models.Base, settings: OuterSettings) -> Callable[[], ModelPolicy]:
+def policies(base: models.Base, settings: OuterSettings) -> Callable[[], ModelPolicy]:
     """On a CPU each episode samples alone. Rounding depends on what else is in a batch, and a
     resumed run, which asks only some of a step's agents again, must get the same replies."""
 
@@ -119,9 +140,8 @@ def _save(adapter: Any, optimizer: torch.optim.Optimizer, folder: Path) -> None:
     draft.rename(folder)
 
 
-def _restore(adapter: Any, optimizer: torch.optim.Optimizer, folder: Path) -> None:
+def _restore(optimizer: torch.optim.Optimizer, folder: Path) -> None:
     try:
-        models.load(adapter, folder)
         optimizer.load_state_dict(torch.load(folder / _OPTIMIZER, "cpu", weights_only=True))
-    except (AitaiError, OSError, RuntimeError) as error:
+    except (OSError, RuntimeError) as error:
         raise AitaiError(f"The checkpoint {folder} is damaged or gone: {error}") from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import metadata
+from importlib import metadata, resources
 from pathlib import Path
 
 from aitai import (
@@ -50,6 +50,9 @@ class VerifiersJobs(JobFormat):
             if problems := job.load(seed):
                 raise JobFault(*problems)
             yield job
+
+    def guide(self) -> str:
+        return (resources.files(__package__) / "templates/guide.md").read_text(encoding="utf-8")
 
     def is_shipped(self, folder: Path, family: Family | None) -> bool:
         return starter.is_shipped(folder, family)

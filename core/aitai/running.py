@@ -1,0 +1,162 @@
+"""A run from its start, or from where it stopped, to its end."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib import metadata
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+from aitai import resuming, schedule
+from aitai.brief import instructions
+from aitai.controller import Controller
+from aitai.errors import UsageError
+from aitai.observer import Observer
+from aitai.records import RunInfo
+from aitai.registry import Registry
+from aitai.rollout import map_concurrently
+from aitai.run_folder import RunFolder
+from aitai.settings import RunSettings
+from aitai.setup import Setup
+
+T = TypeVar("T")
+
+
+def start(
+    setup: Setup,
+    out: str | Path | None,
+    observer: Observer | None,
+    body: Callable[[Controller], Awaitable[T]],
+    *,
+    with_agent: bool = False,
+    **facts: Any,
+) -> T:
+    """`facts` are more fields for `run.json`."""
+    require_no_event_loop()
+    check_ready(setup, with_agent=with_agent)
+    trains = with_agent and "checkpoints" not in facts
+    info = RunInfo(
+        started=datetime.now(UTC),
+        settings=setup.resolved(with_agent=with_agent),
+        versions=_versions(setup.registry),
+        trained_on_held_out=tuple(f.name for f in setup.families if f.held_out and trains),
+        instructions=instructions(setup) if with_agent else None,
+        complete=False if with_agent else None,
+        **facts,
+    )
+    out = Path(out or new_run_path())
+    if setup.sandbox.exposes(out):
+        raise UsageError(f"Job code can read {out}, as it is among libraries. Give another --out.")
+    with RunFolder.create(out, info) as folder:
+        return _drive(setup, folder, observer or Observer(), body)
+
+
+def resume(
+    out: str | Path, settings: RunSettings | None = None, observer: Observer | None = None
+) -> RunFolder:
+    """Go on with a run that was stopped. `settings` may differ from its own in a few keys."""
+    require_no_event_loop()
+    folder, observer = RunFolder.to_resume(out), observer or Observer()
+    with folder.locked():
+        info = folder.info
+        setup, with_agent = Setup(settings or info.settings), bool(info.settings.agent)
+        changes = resuming.accepted_changes(info, setup)
+        if not folder.finished:
+            check_ready(setup, with_agent=with_agent)
+            resuming.check_resumable(folder, setup)
+        with folder.going_on():
+            for message in (
+                *(f"Changed: {change}." for change in changes),
+                *resuming.version_changes(info.versions, _versions(setup.registry)),
+                *resuming.recover(folder),
+            ):
+                observer.on_warning(message)
+            if folder.finished:
+                observer.on_warning("The run had already finished.")
+                return folder
+            folder.update_info(settings=setup.resolved(with_agent=with_agent), error=None)
+            return _drive(setup, folder, observer, loops)
+
+
+def check_ready(setup: Setup, *, with_agent: bool) -> None:
+    """What would go wrong later for want of a key, a package or a sandbox shows now."""
+    if missing := setup.missing(with_agent=with_agent):
+        raise UsageError("\n".join(missing))
+    if with_agent:
+        instructions(setup)
+        if setup.agent.writes_code:
+            setup.require_confinement(f"The {setup.agent.name} agent writes its own code")
+
+
+async def loops(controller: Controller) -> RunFolder:
+    """All that is left to do in a run of any kind."""
+    setup, folder = controller.setup, controller.folder
+    info = folder.info
+    checkpoints = info.checkpoints
+    if checkpoints is None:
+        later = schedule.evaluated_steps(info.settings)
+        checkpoints = {n: str(folder.checkpoint(n)) if n else info.settings.start for n in later}
+    families = [family for step in controller.steps for family in controller.families_of(step)]
+    families += setup.held_out_families if checkpoints else []
+    await controller.measure_baselines(list({f.name: f for f in families}.values()))
+    # Side by side, so that an evaluation's jobs share the pool with the next step's.
+    parts = [lambda: _train(controller), lambda: _evaluate(controller, checkpoints)]
+    await map_concurrently(lambda part: part(), parts)
+    if setup.settings.evaluation.confirm:
+        await controller.confirm_best()
+    folder.update_info(complete=True)
+    return folder
+
+
+async def _train(controller: Controller) -> None:
+    setup = controller.setup
+    if controller.steps and controller.folder.info.settings.agent and setup.agent.learns:
+        await setup.outer_trainer.train(controller)
+        return
+    for step in controller.steps:
+        episodes = [episode for group in controller.groups(step) for episode in group]
+        await map_concurrently(controller.play, episodes)
+        controller.end_step(step)
+
+
+async def _evaluate(controller: Controller, checkpoints: Mapping[int, str | None]) -> None:
+    for step, weights in checkpoints.items():
+        await controller.step_ended(step)
+        await controller.evaluate(step, weights)
+
+
+def _drive(
+    setup: Setup, folder: RunFolder, observer: Observer, body: Callable[[Controller], Awaitable[T]]
+) -> T:
+    async def main() -> T:
+        controller = Controller(setup, folder, observer)
+        async with controller.pool:
+            return await body(controller)
+
+    observer.on_start(folder)
+    return asyncio.run(main())
+
+
+def require_no_event_loop() -> None:
+    with suppress(RuntimeError):
+        asyncio.get_running_loop()
+        raise UsageError(
+            "aitai starts its own event loop, and one is already running, as in a notebook. "
+            "Use a thread: await asyncio.to_thread(aitai.run, settings)."
+        )
+
+
+def new_run_path(parent: Path = Path("runs")) -> Path:
+    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+    paths = (parent / (f"{stamp}-{n}" if n > 1 else stamp) for n in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _versions(registry: Registry) -> dict[str, str]:
+    plugins = {"aitai-core", *(entry.distribution for entry in registry.entries())}
+    needed = [line for name in plugins for line in metadata.requires(name) or []]
+    names = plugins | {re.split(r"[^\w.-]", line)[0] for line in needed if "extra ==" not in line}
+    return {name: d.version for name in sorted(names) for d in metadata.distributions(name=name)}

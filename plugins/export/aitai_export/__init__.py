@@ -1,0 +1,59 @@
+"""`aitai export`: the agent's adapter or a trained model, in Hugging Face format."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from aitai import UsageError, hookimpl, terminal
+from aitai_export.folders import export_agent, export_model, push
+
+__all__ = ["export_agent", "export_model", "push"]
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("run", type=_PATH)
+@click.option("--out", type=_PATH, required=True, help="A new or empty folder to write.")
+@click.option("--checkpoint", type=int, metavar="STEP", help="The agent's.  [default: the last]")
+@click.option("--episode", metavar="ID", help="Export the model that this episode trained.")
+@click.option("--best", is_flag=True, help="Export the trained model with the highest score.")
+@click.option("--family", metavar="NAME", help="For --best, in a run of several families.")
+@click.option("--push", "repository", metavar="OWNER/NAME", help="Also upload it to the Hub.")
+@click.option("--public", is_flag=True, help="Make a new repository on the Hub public.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
+def export(
+    run: Path,
+    out: Path,
+    checkpoint: int | None,
+    episode: str | None,
+    best: bool,
+    family: str | None,
+    repository: str | None,
+    public: bool,
+    as_json: bool,
+) -> None:
+    """Write out the agent's adapter, or a trained model, with a model card."""
+    if (checkpoint is not None) + (episode is not None) + best > 1:
+        raise UsageError("Give only one of --checkpoint, --episode and --best.")
+    if (family and not best) or (public and not repository):
+        raise UsageError("--family goes with --best, and --public with --push.")
+    if episode or best:
+        what = f"the model of episode {export_model(run, out, episode, family)}"
+    else:
+        what = f"the agent after step {export_agent(run, out, checkpoint)}"
+    url = push(out, repository, public=public) if repository else None
+    if as_json:
+        files = sorted(path.name for path in out.iterdir())
+        terminal.echo_json({"out": out.absolute(), "what": what, "files": files, "url": url})
+        return
+    terminal.echo(f"Wrote {what} in {shlex.quote(str(out))}. Its README.md says how to use it.")
+    if url:
+        terminal.echo(f"Pushed it to {url}")
+
+
+@hookimpl
+def register_commands(register: Callable[[click.Command], None]) -> None:
+    register(export)

@@ -1,0 +1,66 @@
+"""Trains the agent on Tinker. tinker-cookbook's own RL loop does the training.
+
+The SDK and the cookbook take seconds to import, so this module imports them only for use.
+"""
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from aitai import Controller, Diagnosis, OuterTrainer, Policy, RunSettings, hookimpl, installed
+from aitai_tinker.settings import TinkerSettings
+
+_NO_KEY = "Tinker has no key. Set TINKER_API_KEY."
+
+
+class TinkerTrainer(OuterTrainer):
+    """Updates a large agent on Tinker, by importance-sampling GRPO with LoRA."""
+
+    name = "tinker"
+    resumes = takes_weights = True
+    Settings = TinkerSettings
+    settings: TinkerSettings
+
+    def missing(self, run: RunSettings) -> list[str]:
+        found = [] if _has_key() else [_NO_KEY]
+        agent = run.agent or installed().default("agents")
+        if not installed().get("agents", agent).writes_code:
+            found.append(f"Tinker can't decode the {agent} agent's picks. Use --agent coder.")
+        return found
+
+    def diagnose(self) -> list[Diagnosis]:
+        if _has_key():
+            return [Diagnosis(subject="Tinker", status="ok", detail="a key is set, and not tried")]
+        fix = "Set TINKER_API_KEY if you train the agent there."
+        return [Diagnosis(subject="Tinker", status="warning", detail="no key", fix=fix)]
+
+    async def train(self, controller: Controller) -> None:
+        from aitai_tinker import training
+
+        await training.train(controller, self.settings)
+
+    @asynccontextmanager
+    async def models(self, weights: str | None) -> AsyncIterator[Callable[[], Policy]]:
+        from aitai_tinker import sampling
+
+        async with sampling.models(self.settings, weights) as model:
+            yield model
+
+    def export(self, checkpoint: Path, out: Path) -> None:
+        from aitai_tinker import checkpoints
+
+        checkpoints.export(checkpoint, out, self.settings)
+
+
+def _has_key() -> bool:
+    if os.environ.get("TINKER_API_KEY", "").strip() or os.environ.get("TINKER_CREDENTIAL_CMD"):
+        return True
+    from tinker.lib.credentials import JsonCredentialStore, default_credentials_path
+
+    return JsonCredentialStore(default_credentials_path()).get_default_key() is not None
+
+
+@hookimpl
+def register_outer_trainers(register: Callable[[type[OuterTrainer]], None]) -> None:
+    register(TinkerTrainer)

@@ -1,0 +1,145 @@
+"""What the cookbook's loop calls: a dataset of steps, groups of episodes, and a rollout strategy.
+
+The cookbook copies, logs and may pickle these objects. So they hold only numbers, and find the
+run through a context variable.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import chz
+import tinker
+from tinker_cookbook.checkpoint_utils import get_last_checkpoint
+from tinker_cookbook.completers import TokenCompleter
+from tinker_cookbook.eval.evaluators import SamplingClientEvaluator
+from tinker_cookbook.exceptions import AllTrajectoriesFailedError
+from tinker_cookbook.rl.rollout_strategy import RolloutResult, RolloutStrategy
+from tinker_cookbook.rl.types import (
+    Env,
+    EnvGroupBuilder,
+    Metrics,
+    RLDataset,
+    RLDatasetBuilder,
+    Trajectory,
+)
+from tinker_cookbook.utils.cost_estimation import TokenUsage
+
+from aitai import Charge, Controller, Episode, map_concurrently
+from aitai_tinker import checkpoints
+from aitai_tinker.environment import EpisodeEnv
+from aitai_tinker.service import Model, Saved
+
+
+@dataclass
+class Bridge:
+    """One run, while the cookbook trains it."""
+
+    controller: Controller
+    model: Model
+    saved: Saved
+    """The agent as of the last step that was committed."""
+    logs: Path
+    step: int | None = None
+    """The one under way."""
+    groups: list[list[Episode]] = field(default_factory=list)
+    tokens_to_train: list[int] = field(default_factory=list)
+    """For each of the step's groups that has ended."""
+    tasks: set[asyncio.Task[object]] = field(default_factory=set)
+    """The cookbook leaves the other groups running when one fails."""
+
+    def begin(self, batch: int) -> None:
+        self.step = self.controller.steps[batch]
+        self.groups, self.tokens_to_train = self.controller.groups(self.step), []
+
+    async def end_group(self, tokens: int) -> None:
+        """After the last group comes the update, which must fit under the cap too."""
+        self.tokens_to_train.append(tokens)
+        total, rates = sum(self.tokens_to_train), self.model.rates
+        if total and len(self.tokens_to_train) == len(self.groups):
+            usd = rates.estimate_usd(TokenUsage(trained=total)) if rates else None
+            async with self.controller.ledger.holding(usd or 0, "the agent's update"):
+                self.controller.ledger.add(Charge(what="update", usd=usd, amounts={"train": total}))
+
+    def commit(self) -> None:
+        if self.step is None:
+            return
+        tokens, folder = sum(self.tokens_to_train), self.controller.folder.checkpoint(self.step)
+        if tokens and (last := get_last_checkpoint(str(self.logs))):
+            paths = {"state_path": last.state_path, "sampler_path": last.sampler_path}
+            self.saved = self.saved.model_copy(update=paths)
+        checkpoints.write(folder, self.saved)
+        self.controller.end_step(self.step, folder, {"trained_tokens": tokens})
+        self.step = None
+
+
+RUN: ContextVar[Bridge] = ContextVar("bridge")
+
+
+@dataclass(frozen=True)
+class Group(EnvGroupBuilder):
+    index: int
+
+    async def make_envs(self) -> list[EpisodeEnv]:
+        run = RUN.get()
+        return [EpisodeEnv(run.controller, each, run.model) for each in run.groups[self.index]]
+
+    async def compute_group_rewards(
+        self, trajectory_group: list[Trajectory], env_group: Sequence[Env]
+    ) -> list[tuple[float, Metrics]]:
+        return [(env.record.reward or 0.0, {}) for env in env_group if isinstance(env, EpisodeEnv)]
+
+    def logging_tags(self) -> list[str]:
+        return [RUN.get().groups[self.index][0].brief.family]
+
+
+class Steps(RLDataset):
+    """Batch 0 is the first step that is still to do."""
+
+    def __len__(self) -> int:
+        return len(RUN.get().controller.steps)
+
+    def get_batch(self, index: int) -> list[Group]:
+        run = RUN.get()
+        run.begin(index)
+        return [Group(number) for number in range(len(run.groups))]
+
+
+@chz.chz
+class StepsBuilder(RLDatasetBuilder):
+    async def __call__(self) -> tuple[RLDataset, None]:
+        # The diff of whatever repository holds the environment, which may have secrets in it.
+        (RUN.get().logs / "code.diff").unlink(missing_ok=True)
+        return Steps(), None
+
+
+@dataclass(frozen=True)
+class WithoutLost(RolloutStrategy):
+    """Leaves out lost episodes, and skips a group that has no two different rewards."""
+
+    async def execute(
+        self, env_group_builder: EnvGroupBuilder, policy: TokenCompleter
+    ) -> RolloutResult:
+        run = RUN.get()
+        envs = [env for env in await env_group_builder.make_envs() if isinstance(env, EpisodeEnv)]
+        task = asyncio.ensure_future(map_concurrently(lambda env: env.play(policy), envs))
+        run.tasks.add(task)
+        task.add_done_callback(run.tasks.discard)
+        played = zip(envs, await task, strict=True)
+        kept = {env: trajectory for env, trajectory in played if env.record.reward is not None}
+        if len({env.record.reward for env in kept}) < 2:
+            await run.end_group(0)
+            raise AllTrajectoriesFailedError("The group has no two different rewards.")
+        lasts = [trajectory.transitions[-1] for trajectory in kept.values()]
+        await run.end_group(sum(last.ob.length + len(last.ac.tokens) - 1 for last in lasts))
+        return RolloutResult(trajectories=list(kept.values()), envs=list(kept), errors=[])
+
+
+class Commit(SamplingClientEvaluator):
+    """The loop calls its evaluators after each checkpoint, and before it samples again."""
+
+    async def __call__(self, sampling_client: tinker.SamplingClient) -> dict[str, float]:
+        RUN.get().commit()
+        return {}

@@ -1,0 +1,168 @@
+"""The coder on an OpenAI-compatible endpoint, through the real `openai` client."""
+
+import json
+import re
+
+import pytest
+
+import aitai
+from support.chat_server import SUBMIT, chat, says, writes
+from support.dial import files
+
+OLD_API = "import verifiers as vf\n\n\ndef load_environment():\n    return vf.Rubric()\n"
+PRICES = [f"--set=agents.coder.usd_per_million_{k}" for k in ("input=10", "output=100")]
+
+
+@pytest.fixture
+def evaluate(cli, dial):
+    def run(flags, *more, episodes=1):
+        small = ["--set=job.models=m", "--set=evaluation.items=10", "--episodes", episodes]
+        return cli("eval", "--family", "multi_hop", "--out", "run", *small, *flags, *more)
+
+    return run
+
+
+def told(requests):
+    return [m["content"] for m in requests[-1].json["messages"][2:] if m["role"] != "assistant"]
+
+
+def outcomes():
+    return [episode.outcome for episode in aitai.RunFolder.open("run").episodes()]
+
+
+@pytest.mark.slow
+def test_a_job_is_written_repaired_and_really_trains_smollm2(cli, repository):
+    example = {
+        path.name: path.read_text() for path in (repository / "examples/multi_hop_job").glob("job*")
+    }
+    example["job.toml"] = example["job.toml"].replace("max_steps = 12", "max_steps = 2")
+    wrong = example | {"job_env.py": example["job_env.py"].replace("person: str, f", "who: str, f")}
+    repair = says(("edit_file", {"path": "job_env.py", "old": "who: str", "new": "person: str"}))
+    model = "job.models=HuggingFaceTB/SmolLM2-135M-Instruct"
+    with chat(writes(wrong), SUBMIT, repair, SUBMIT) as (flags, requests):
+        small = ["--episodes", 1, "--set", model, "--set", "evaluation.items=12"]
+        done = cli("eval", "--family", "multi_hop", *small, *flags, "--json")
+    [episode] = json.loads(done.stdout)["episodes"]
+    assert "fix: Define it as get(person, field)." in told(requests)[2]
+    assert (episode["outcome"], episode["attempts"], episode["n"]) == ("scored", 2, 12)
+    curve = aitai.RunFolder(json.loads(done.stdout)["run"]).curve(episode["id"])
+    assert len(curve) == 2 and any(point.metrics["grad_norm"] for point in curve)
+    assert episode["pre"] > 0
+
+
+def test_the_example_job_is_valid(cli, repository):
+    done = cli("job", "check", repository / "examples/multi_hop_job", "--family", "multi_hop")
+    assert done.stdout == "The job is valid.\n"
+
+
+def test_it_sees_a_guide_that_works_and_dev_items_but_no_starter(evaluate, multi_hop):
+    def copy_the_guide(request):
+        toml, code = re.findall(r"(?s)```\w+\n(.*?)```", request.json["messages"][0]["content"])
+        return writes({"job.toml": re.sub('"ONE.*"', '"m"', toml), "job_env.py": code})
+
+    with chat(says(("list_files", {})), copy_the_guide, SUBMIT) as (flags, requests):
+        evaluate(flags)
+    assert re.findall(r"(?m)^\S+", told(requests)[0]) == ["job.toml", "job_env.py"]
+    assert outcomes() == ["scored"]
+    brief = requests[0].json["messages"][1]["content"]
+    prompts = re.findall(r"Prompt: (.*)\nWorld behind the tools: {.*\nget\(", brief)
+    assert [aitai.family.split_of(prompt) for prompt in prompts] == ["dev"] * 3
+
+
+def test_validation_messages_say_how_to_repair(evaluate):
+    broken = {"job.toml": files(500)["job.toml"], "job_env.py": OLD_API}
+    with chat(writes(broken), SUBMIT, writes(files(70)), SUBMIT) as (flags, requests):
+        done = evaluate(flags, "--json", episodes=3)
+    assert "Use a whole number from 1 to 100" in told(requests)[2]
+    assert "old verifiers API" in told(requests)[2] and "vf.Taskset" in told(requests)[2]
+    [standing] = json.loads(done.stdout)["comparison"]
+    assert (standing["validated"], standing["succeeded"]) == (3, 3)
+    assert standing["mean_gain"] == pytest.approx(0.2)
+
+
+def test_bad_calls_thinking_and_truncation_follow_the_rules(evaluate):
+    script = [
+        says(
+            ("write_file", '{"path": "a'),
+            ("bash", {}),
+            ("read_file", {"file": "x"}),
+            content="<think>hm</think>Go.",
+        ),
+        says(("submit_job", {}), finish="length", reasoning_content="long"),
+        (500, {"error": {"message": "Failed to parse tool call arguments as JSON"}}),
+        says(content="Half a pair: \ud83d", finish="stop"),
+        SUBMIT,
+    ]
+    with chat(*script) as (flags, requests):
+        evaluate(flags)
+    starts = ["error: Invalid JSON", "error: unknown tool 'bash'. The tools are", "error: path"]
+    starts += [
+        "Your reply was cut off",
+        "error: that tool call can't be read",
+        "You called no tool",
+    ]
+    assert [
+        text[: len(start)] for text, start in zip(told(requests), starts, strict=True)
+    ] == starts
+    first, cut = [m for m in requests[-1].json["messages"] if m["role"] == "assistant"][:2]
+    assert (first["content"], first["tool_calls"][0]["function"]["arguments"]) == ("Go.", "{}")
+    assert "tool_calls" not in cut and cut["reasoning_content"] == "long"
+    [episode] = aitai.RunFolder("run").episodes()
+    assert (episode.outcome, episode.attempts) == ("scored", 1)
+    assert aitai.RunFolder("run").transcript(episode.id)[2].reasoning == "hm"
+
+
+def test_a_tight_context_gets_shorter_replies_and_a_full_one_ends_the_episode(evaluate):
+    full = 400, {"error": {"message": "This model's maximum context length is 9000 tokens."}}
+
+    def tight(request):
+        return full if request.json["max_tokens"] > 2048 else says(("list_files", {}))
+
+    with chat(tight, full) as (flags, _):
+        assert evaluate(flags).exit_code == 0
+    assert outcomes() == ["no_submission"]
+
+
+def test_a_busy_server_is_tried_again_and_a_request_that_keeps_failing_is_lost(evaluate):
+    answers = iter([(429, {}, {"Retry-After-Ms": 1}), says(("list_files", {}))])
+    with chat(lambda request: next(answers), (500, {"error": "boom"})) as (flags, requests):
+        done = evaluate(flags)
+    assert (len(requests), outcomes(), done.exit_code) == (4, ["lost"], 1)
+    assert "boom" in aitai.RunFolder("run").episodes()[0].error
+
+
+def test_the_key_goes_to_the_endpoint_and_nowhere_else(evaluate, monkeypatch, tmp_path):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-openai")
+
+    def echo(request):
+        return 401, {"error": f"bad {request.headers['Authorization']}"}
+
+    with chat(echo) as (flags, requests):
+        named = [*flags, "--set=agents.coder.api_key_env=MY_KEY"]
+        done = evaluate(named)
+        assert (done.exit_code, requests) == (2, []) and "MY_KEY is not set" in done.stderr
+        monkeypatch.setenv("MY_KEY", "sk-secret\n")
+        done = evaluate(named)
+        assert requests[-1].headers["Authorization"] == "Bearer sk-secret"
+        assert done.exit_code == 1 and "Check MY_KEY" in done.stderr
+        evaluate(flags, "--out", "other")
+        assert "sk-for-openai" not in str(requests[-1].headers)
+    stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert "sk-secret" not in done.stderr and b"sk-secret" not in stored
+
+
+def test_the_cap_is_never_passed_and_the_run_goes_on_under_a_higher_one(evaluate, cli):
+    with chat(writes(files(70)), SUBMIT) as (flags, requests):
+        assert "needs your prices" in evaluate(flags, "--max-usd", 1).stderr
+        short = "--set=episode.max_reply_tokens=100"
+        stopped = evaluate(flags, *PRICES, short, "--max-usd", 0.25, episodes=8)
+        assert stopped.exit_code == 1 and "give a higher --max-usd" in stopped.stderr
+        assert 0 < 0.02 * len(requests) <= 0.25
+        done = json.loads(cli("run", "--resume", "--out", "run", "--max-usd", 5, "--json").stdout)
+    assert done["usd"] == pytest.approx(0.02 * len(requests))
+    assert (done["agent_tokens"], outcomes()) == (1100 * len(requests), ["scored"] * 8)
+
+
+def test_with_no_model_it_says_what_to_set(cli):
+    done = cli("eval", "--agent", "coder")
+    assert done.exit_code == 2 and "Set agents.coder.model" in done.stderr
