@@ -53,6 +53,8 @@ class Tinker:
             if found := re.fullmatch(r"training_runs/([^/]+)", name):
                 run = {"training_run_id": found[1], "base_model": self.model, "is_lora": True}
                 return 200, run | {"model_owner": "x", "last_request_time": "2026-01-01T00:00:00Z"}
+            if name.startswith("samplers/"):
+                return 200, {"sampler_id": name.partition("/")[2], "base_model": self.model}
             if name.startswith("client/"):
                 return 200, {}
             handler = getattr(self, name, lambda body: (204, b""))
@@ -79,6 +81,9 @@ class Tinker:
 
     def get_server_capabilities(self, body):
         return 200, {"supported_models": [{"model_name": self.model, "max_context_length": 60_000}]}
+
+    def get_info(self, body):
+        return 200, {"model_id": body["model_id"], "model_data": {"model_name": self.model}}
 
     def weights_info(self, body):
         if body["tinker_path"] not in self.checkpoints:

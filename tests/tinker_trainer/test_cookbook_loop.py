@@ -211,6 +211,7 @@ def test_checkpoints_are_evaluated_exported_and_started_from(train, server, cli)
         f"No.\n</think>\n\nNo.{END}" if "Teach a model ledger" in prompt else script(prompt)
     )
     done = train(*(f"--set={value}" for value in held_out), "--json", steps=3)
+    assert done.exit_code == 0, done.stderr
     assert [(s["checkpoint"], s["episodes"]) for s in json.loads(done.stdout)["comparison"]] == [
         (0, 2),
         (2, 2),

@@ -63,6 +63,10 @@ class Bridge:
             async with self.controller.ledger.holding(usd or 0, "the agent's update"):
                 self.controller.ledger.add(Charge(what="update", usd=usd, amounts={"train": total}))
 
+    def drop_diff(self) -> None:
+        """The cookbook logs that of the repository around it, which may have secrets in it."""
+        (self.logs / "code.diff").unlink(missing_ok=True)
+
     def commit(self) -> None:
         if self.step is None:
             return
@@ -110,8 +114,7 @@ class Steps(RLDataset):
 @chz.chz
 class StepsBuilder(RLDatasetBuilder):
     async def __call__(self) -> tuple[RLDataset, None]:
-        # The diff of whatever repository holds the environment, which may have secrets in it.
-        (RUN.get().logs / "code.diff").unlink(missing_ok=True)
+        RUN.get().drop_diff()
         return Steps(), None
 
 

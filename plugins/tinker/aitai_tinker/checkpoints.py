@@ -38,7 +38,7 @@ def export(checkpoint: Path, out: Path, settings: TinkerSettings) -> None:
         raise UsageError("The agent had not been updated by then, so it has no adapter.")
     with explained(), tempfile.TemporaryDirectory(prefix="aitai-") as raw:
         cookbook_weights.download(
-            tinker_path=saved.state_path, output_dir=raw, base_url=settings.base_url
+            tinker_path=saved.state_path, output_dir=raw, base_url=settings.url
         )
         cookbook_weights.build_lora_adapter(
             base_model=saved.model, adapter_path=raw, output_path=str(out), trust_remote_code=False

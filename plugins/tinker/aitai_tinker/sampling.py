@@ -32,7 +32,7 @@ async def models(
     settings: TinkerSettings, weights: str | None
 ) -> AsyncIterator[Callable[[], Policy]]:
     saved = checkpoints.read(weights) if weights else Saved(model=settings.model)
-    with explained(), tinker.ServiceClient(base_url=settings.base_url) as service:
+    with explained(), tinker.ServiceClient(base_url=settings.url) as service:
         model = await asyncio.to_thread(describe, saved, settings)
         if saved.sampler_path:
             client = await service.create_sampling_client(model_path=saved.sampler_path)

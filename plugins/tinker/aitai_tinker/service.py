@@ -37,7 +37,7 @@ class Model:
 
 def describe(saved: Saved, settings: TinkerSettings) -> Model:
     """The model of a checkpoint that Tinker still has, or of an agent that has none yet."""
-    name, service = saved.model, tinker.RestClient(base_url=settings.base_url)
+    name, service = saved.model, tinker.RestClient(base_url=settings.url)
     offered = service.get_server_capabilities().result().supported_models
     try:
         if saved.state_path:

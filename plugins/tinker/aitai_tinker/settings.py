@@ -1,5 +1,6 @@
 """The defaults are those of the "AI Trains AI" experiment."""
 
+import os
 from typing import Annotated
 
 from pydantic import Field
@@ -30,3 +31,8 @@ class TinkerSettings(Settings):
     """For tokens that the agent writes."""
     usd_per_million_train: Price = None
     """For tokens in an update."""
+
+    @property
+    def url(self) -> str | None:
+        """Read each time, since the SDK keeps its first client for an address of None."""
+        return self.base_url or os.environ.get("TINKER_BASE_URL")

@@ -31,7 +31,7 @@ async def train(controller: Controller, settings: TinkerSettings) -> None:
     checkpoints.write(folder.checkpoint(done), saved)
 
     # The run folder decides what has been done. The cookbook may have saved one step more.
-    logs = folder.root / "tinker" / f"from-step-{done:04d}"
+    logs = folder.root / "logs" / f"tinker-from-step-{done:04d}"
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir(parents=True)
     if saved != start:
@@ -56,7 +56,7 @@ async def train(controller: Controller, settings: TinkerSettings) -> None:
         num_groups_to_log=0,
         rollout_json_export=False,
         log_path=str(logs),
-        base_url=settings.base_url,
+        base_url=settings.url,
     )
     current = bridge.Bridge(controller, model, saved, logs)
     token = bridge.RUN.set(current)
@@ -68,6 +68,7 @@ async def train(controller: Controller, settings: TinkerSettings) -> None:
             task.cancel()
         await asyncio.gather(*current.tasks, return_exceptions=True)
         bridge.RUN.reset(token)
+        current.drop_diff()
 
 
 @contextmanager
