@@ -10,7 +10,8 @@ PROJECTS := $(wildcard core/pyproject.toml backends/*/pyproject.toml plugins/*/p
 	task_families/*/pyproject.toml)
 MEMBERS := $(patsubst %/pyproject.toml,./%,$(PROJECTS))
 # `make run` leaves out what only a run at full scale needs.
-EXTRAS := ./plugins/tinker
+EXTRAS := ./plugins/tinker ./plugins/prime_rl ./plugins/gpu_ladder ./backends/ssh \
+	./backends/runpod ./backends/skypilot
 
 .PHONY: run test lint install dist
 

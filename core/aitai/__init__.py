@@ -10,6 +10,7 @@ from aitai.api import (
     evaluate_agent,
     measure_baselines,
     new_job,
+    plan,
     run,
     run_job,
 )
@@ -17,18 +18,30 @@ from aitai.authoring.checks import FamilyReport, check_family
 from aitai.authoring.jsonl import jsonl_family
 from aitai.authoring.scaffold import new_family
 from aitai.base import Adjustable, Frozen, Settings
+from aitai.baseline_cache import cache_folder
 from aitai.brief import Brief
 from aitai.chat import Message, Policy, Reply, Request, Sampling, ToolCall, ToolSpec, say
 from aitai.cli import output as terminal
+from aitai.cli.watch import watching
 from aitai.comparison import Standing, compare
 from aitai.config import load_run_settings, load_settings
 from aitai.controller import Controller
 from aitai.earlier_runs import settings_from
 from aitai.episode import Episode
-from aitai.errors import AitaiError, JobError, ReplyLost, UsageError, WorkerLost, closest
+from aitai.errors import (
+    AitaiError,
+    JobError,
+    MachineBroken,
+    NoStock,
+    ReplyLost,
+    UsageError,
+    WorkerLost,
+    closest,
+)
 from aitai.evaluation import Scores, evaluate
 from aitai.family import CallTool, Family, Item, Tier, World
 from aitai.files import append_line, parse_toml, read_lines, read_text, require_empty, write_json
+from aitai.fleet import Fleet
 from aitai.hookspecs import hookimpl
 from aitai.intervals import Estimate
 from aitai.jobs import (
@@ -47,6 +60,7 @@ from aitai.kinds import (
     Agent,
     Backend,
     Diagnosis,
+    Expense,
     GpuLadder,
     InnerTrainer,
     JobFormat,
@@ -61,6 +75,7 @@ from aitai.kinds import (
 from aitai.money import CapReached, Ledger
 from aitai.names import FIRST_NAMES
 from aitai.observer import Observer
+from aitai.planning import Plan
 from aitai.pruning import ranked
 from aitai.records import Baseline, Charge, Confirmation, Cost, EpisodeRecord, StepRecord
 from aitai.registry import installed
@@ -72,7 +87,7 @@ from aitai.settings import JobLimits, RunSettings
 from aitai.setup import Setup
 from aitai.toolbox import as_text
 from aitai.turn_by_turn import TurnByTurn
-from aitai.work import ModelInfo, Order, Progress, Result, Training, TrainStep, Work
+from aitai.work import ModelInfo, Order, Progress, Report, Result, Training, TrainStep, Work
 from aitai.worker_process import WorkerProcess
 
 __all__ = [
@@ -95,8 +110,10 @@ __all__ = [
     "Episode",
     "EpisodeRecord",
     "Estimate",
+    "Expense",
     "Family",
     "FamilyReport",
+    "Fleet",
     "Frozen",
     "GpuLadder",
     "Grade",
@@ -110,18 +127,22 @@ __all__ = [
     "JobProcess",
     "JobSpec",
     "Ledger",
+    "MachineBroken",
     "Message",
     "ModelInfo",
+    "NoStock",
     "Observer",
     "Order",
     "OuterTrainer",
     "Parameter",
+    "Plan",
     "Policy",
     "Preset",
     "Problem",
     "Progress",
     "Reply",
     "ReplyLost",
+    "Report",
     "Request",
     "Result",
     "RewardComponent",
@@ -153,6 +174,7 @@ __all__ = [
     "World",
     "append_line",
     "as_text",
+    "cache_folder",
     "check_answer",
     "check_family",
     "check_job",
@@ -172,6 +194,7 @@ __all__ = [
     "new_family",
     "new_job",
     "parse_toml",
+    "plan",
     "ranked",
     "read_lines",
     "read_text",
@@ -184,5 +207,6 @@ __all__ = [
     "say",
     "settings_from",
     "terminal",
+    "watching",
     "write_json",
 ]

@@ -14,6 +14,7 @@ from aitai.files import require_empty
 from aitai.job_folder import note_family, noted_family, require_job
 from aitai.jobs import Submission, Validation
 from aitai.observer import Observer
+from aitai.planning import Plan, plan_of
 from aitai.records import Baseline, EvaluationNote
 from aitai.run_folder import RunFolder
 from aitai.seeds import derive_seed
@@ -35,6 +36,12 @@ def run(
     if settings.evaluation.split == "sealed":
         raise UsageError("A run can't train on the sealed set. It is for `aitai eval --sealed`.")
     return running.start(Setup(settings), out, observer, running.loops, with_agent=True)
+
+
+def plan(settings: RunSettings) -> Plan:
+    """What `run` would do, cost and lack. It needs no key and no network."""
+    setup = Setup(settings)
+    return plan_of(setup, running.describe(setup, with_agent=True))
 
 
 def evaluate_agent(
@@ -81,7 +88,9 @@ def measure_baselines(settings: RunSettings, observer: Observer | None = None) -
     """Each allowed model's untrained score on each of the settings' families."""
     setup = Setup(_seeded(settings))
     with tempfile.TemporaryDirectory(prefix="aitai-") as out:
-        return running.start(setup, out, observer, lambda c: c.measure_baselines(setup.families))
+        return running.start(
+            setup, out, observer, lambda c: c.measure_baselines(setup.families), episodes=0
+        )
 
 
 def new_job(folder: str | Path, family: str, settings: RunSettings | None = None) -> None:
@@ -151,7 +160,7 @@ def run_job(
         controller.end_step(1)
         return controller.folder
 
-    return running.start(setup, out, observer, one_episode)
+    return running.start(setup, out, observer, one_episode, episodes=1)
 
 
 def _seeded(settings: RunSettings) -> RunSettings:

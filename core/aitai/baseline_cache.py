@@ -47,9 +47,14 @@ def remember(key: str, scores: Scores) -> None:
         write_json(_path(key), scores)
 
 
-def _path(key: str) -> Path:
+def cache_folder() -> Path:
+    """Where aitai keeps what belongs to the user and to no one run."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aitai"
-    return Path(os.environ.get("AITAI_CACHE_DIR") or default) / "baselines" / f"{key}.json"
+    return Path(os.environ.get("AITAI_CACHE_DIR") or default).absolute()
+
+
+def _path(key: str) -> Path:
+    return cache_folder() / "baselines" / f"{key}.json"
 
 
 def _source(module: str) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from aitai.errors import UsageError, closest
+from aitai.errors import MissingPlugin, UsageError, closest
 from aitai.files import parse_toml, read_text
-from aitai.registry import KINDS, Registry, installed
+from aitai.registry import KINDS, Registry, extra_for, installed
 from aitai.settings import RunSettings
 
 # The setting that picks a plugin of each kind. The kind's name is also that of its tables.
@@ -48,6 +48,11 @@ def load_settings(
     layers += [("--set", _parse_override(override)) for override in overrides]
     layers.append(("", {key: value for key, value in values.items() if value not in (None, ())}))
 
+    merged: dict[str, Any] = {}
+    for _, layer in layers:
+        merged = _merge(merged, layer)
+    if missing := list(_missing_extras(merged, registry)):
+        raise MissingPlugin("\n".join(missing))
     # Each layer is checked alone, so that a message can say where its setting came from.
     faults = [
         f"{fault} (in {source})" if source else fault
@@ -56,12 +61,12 @@ def load_settings(
     ]
     if faults:
         raise UsageError("\n".join(faults))
-    merged: dict[str, Any] = {}
-    for _, layer in layers:
-        merged = _merge(merged, layer)
     settings = RunSettings.model_validate(merged)
     for kind, key in PICKED_BY.items():
         if name := getattr(settings, key):
+            registry.get(kind, name)
+    for kind, name in (("gpu_ladders", settings.gpu_ladder), ("presets", settings.pilot_for)):
+        if name:
             registry.get(kind, name)
     for name in settings.reward.weights:
         registry.get("rewards", name)
@@ -128,6 +133,13 @@ def _merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         both = isinstance(value, Mapping) and isinstance(under.get(key), Mapping)
         merged[key] = _merge(under[key], value) if both else value
     return merged
+
+
+def _missing_extras(values: Mapping[str, Any], registry: Registry) -> Iterator[str]:
+    for kind, key in PICKED_BY.items():
+        name, known = values.get(key), [entry.name for entry in registry.entries(kind)]
+        if name and isinstance(name, str) and name not in known and extra_for(name):
+            yield f"The {KINDS[kind][0]} '{name}' is not installed. {registry.advice(kind, name)}"
 
 
 def _faults(layer: Mapping[str, Any], registry: Registry) -> Iterator[str]:

@@ -26,6 +26,8 @@ from aitai.run_folder import RunFolder
 from aitai.setup import Setup
 from aitai.work import JOB, ModelInfo, Progress, Work
 
+_HARD, _EASY = 0.05, 0.9
+
 
 class Controller:
     """It starts from what the run folder holds, so resuming takes no path of its own."""
@@ -35,7 +37,14 @@ class Controller:
         self.steps = range(len(folder.steps()) + 1, folder.info.planned_steps + 1)
         """Those that are still to do."""
         self.ledger = Ledger(folder, setup.settings.max_usd, observer.on_spend)
-        self.pool = Pool(setup.backend, folder, folder.info.settings, self._progress)
+        self.pool = Pool(
+            setup.backend,
+            folder,
+            folder.info.settings,
+            self._progress,
+            self.ledger,
+            observer.on_warning,
+        )
         self._observer = observer
         self._agent = folder.info.settings.agent or None
         self._baselines: dict[str, dict[str, Baseline]] = defaultdict(dict)
@@ -54,7 +63,19 @@ class Controller:
     async def measure_baselines(self, families: Sequence[Family]) -> list[Baseline]:
         models = self.setup.limits.models
         pairs = [(family.name, *each) for family in families for each in enumerate(models, 1)]
-        return await map_concurrently(lambda pair: self._measure(*pair), pairs)
+        new = [family.name for family in families if family.name not in self._baselines]
+        found = await map_concurrently(lambda pair: self._measure(*pair), pairs)
+        for name in new:
+            best = max(
+                baseline.scores.accuracy.value for baseline in self._baselines[name].values()
+            )
+            if not _HARD <= best <= _EASY:
+                kind, other = ("easy", "harder") if best > _EASY else ("hard", "easier")
+                self._observer.on_warning(
+                    f"Warning: {name} may be too {kind}: the best untrained model scores "
+                    f"{best:.2f}, so jobs may not differ. Consider a tier that is {other}."
+                )
+        return found
 
     def families_of(self, step: int) -> list[Family]:
         """One for each group. Every family comes once before any comes again."""
@@ -205,11 +226,9 @@ class Controller:
             self.folder.add_confirmation(confirmation)
             self._observer.on_confirmation(confirmation)
 
-        done = {confirmation.family for confirmation in self.folder.confirmations()}
+        done = {confirmation.episode for confirmation in self.folder.confirmations()}
         ranked = pruning.ranked(e for e in self._with_weights.values() if not e.evaluation)
-        await map_concurrently(
-            one, (best for family, (best, *_) in ranked.items() if family not in done)
-        )
+        await map_concurrently(one, (best for best, *_ in ranked.values() if best.id not in done))
 
     def note_model(self, model: ModelInfo) -> None:
         """Record in `run.json` that the run uses this revision."""

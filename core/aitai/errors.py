@@ -18,12 +18,24 @@ class UsageError(AitaiError):
     exit_code = 2
 
 
+class MissingPlugin(UsageError):
+    """The settings name plugins that an extra would install. It has a line for each."""
+
+
 class JobError(AitaiError):
     """The job's own fault: an exception in its code, a cap that it passed, a NaN."""
 
 
 class WorkerLost(AitaiError):
     """A worker died or could not be reached. Our fault, so its work is tried again."""
+
+
+class MachineBroken(WorkerLost):
+    """Raised in a worker whose machine can't be trusted with more work. It is replaced."""
+
+
+class NoStock(WorkerLost):
+    """No machine can be had at present. The pool asks again for a while."""
 
 
 class ReplyLost(AitaiError):

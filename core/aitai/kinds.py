@@ -9,8 +9,8 @@ import subprocess
 import sys
 import tomllib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
@@ -27,6 +27,7 @@ from aitai.work import ModelInfo, Order, Progress, Result, Training
 if TYPE_CHECKING:
     from aitai.brief import Brief
     from aitai.controller import Controller
+    from aitai.fleet import Fleet
 
 
 class Diagnosis(Frozen):
@@ -36,6 +37,14 @@ class Diagnosis(Frozen):
     status: Literal["ok", "warning", "error"]
     detail: str
     fix: str = ""
+
+
+class Expense(Frozen):
+    """One line of a run's estimated cost."""
+
+    what: str
+    usd: float
+    assumptions: str
 
 
 class Preset(Frozen):
@@ -73,6 +82,10 @@ class Plugin:
         """What such a run would lack, such as a key, each with its fix. It uses no network."""
         return []
 
+    def estimate(self, run: RunSettings, episodes: int) -> list[Expense]:
+        """What it would cost in such a run, with no network. Any expense makes the run paid."""
+        return []
+
 
 class RewardComponent(Plugin, ABC):
     weight: ClassVar[float] = 0.0
@@ -88,7 +101,10 @@ class RewardComponent(Plugin, ABC):
 
 
 class Worker(Protocol):
-    """A running `python -m aitai.worker`, wherever it is."""
+    """A running `python -m aitai.worker`, wherever it is.
+
+    One that costs money also has `usd_per_hour`, so that a run's cap cuts no job short.
+    """
 
     async def run(self, order: Order, on_progress: Callable[[Progress], None]) -> Result:
         """Carry out an order and leave its files in `order.folder`, or raise `WorkerLost`."""
@@ -103,13 +119,22 @@ class Backend(Plugin, ABC):
 
     @abstractmethod
     async def start_worker(self, run: RunSettings, log: Path) -> Worker:
-        """Start a worker whose own output goes to `log`, or raise `WorkerLost`."""
+        """Start a worker whose own output goes to `log`, or raise `WorkerLost` or `NoStock`."""
+
+    @asynccontextmanager
+    async def session(self, fleet: Fleet) -> AsyncIterator[Sequence[tuple[Worker, str | None]]]:
+        """Spans a run's use of the backend, and leaves no machine behind.
+
+        It gives the workers that outlived an earlier controller, each with the id of its work.
+        """
+        yield ()
 
 
 class Rung(Frozen):
     gpu: str
     count: int
     max_usd_per_hour: float | None = None
+    """For all `count` together."""
 
 
 class GpuLadder(Plugin, ABC):
@@ -121,6 +146,16 @@ class GpuLadder(Plugin, ABC):
 class InnerTrainer(Plugin, ABC):
     models: ClassVar[tuple[str, ...]]
     """The base models on offer unless the settings name others."""
+    gpus: ClassVar[int] = 1
+    """How many a worker can use. A cloud backend rents no more."""
+
+    def prove(self, models: Sequence[str]) -> None:
+        """Show on a new machine that it can train these models, fetching them if need be.
+
+        Raise `MachineBroken` if another machine might do, and any other `AitaiError` if none would.
+        """
+        for model in models:
+            self.describe(model)
 
     @property
     def concurrency(self) -> int | None:

@@ -3,8 +3,8 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from aitai.chat import Policy, Reply, Request
 from aitai.errors import AitaiError
@@ -27,12 +27,22 @@ class Ledger:
     ) -> None:
         self._folder, self._on_charge = folder, on_charge
         self.cap = math.inf if max_usd is None else max_usd
-        self.spent = 0.0
+        self.reserve = 0.0
+        """Kept back for the final evaluation. A backend that bills by the hour sets it."""
+        self._charged = self._accruing = 0.0
         self._by_episode: dict[str, float] = defaultdict(float)
         self._held: list[float] = []
         self._freed = asyncio.Event()
         for charge in folder.charges():
             self._count(charge)
+
+    @property
+    def spent(self) -> float:
+        return self._charged + self._accruing
+
+    @property
+    def held(self) -> float:
+        return sum(self._held)
 
     def spent_on(self, episode: str) -> float | None:
         return self._by_episode.get(episode)
@@ -42,20 +52,26 @@ class Ledger:
         self._count(charge)
         self._on_charge(self.spent)
 
-    @asynccontextmanager
-    async def holding(self, usd: float, purpose: str) -> AsyncIterator[None]:
-        """Set aside the most that something can cost, for as long as it is under way.
+    def accrue(self, usd: float) -> None:
+        """What running machines have cost since they were last charged for."""
+        self._accruing = usd
+        self._on_charge(self.spent)
 
-        It waits for what others hold, which they seldom use up, before it raises `CapReached`.
-        """
-        while usd and self.spent + sum(self._held) + usd > self.cap:
-            if not any(self._held):
-                raise CapReached(
-                    f"${self.spent:.2f} of ${self.cap:.2f} is spent, and {purpose} could cost "
-                    f"${usd:.2f}. To go on, give a higher --max-usd."
-                )
-            self._freed.clear()
-            await self._freed.wait()
+    def fits(self, usd: float) -> bool:
+        return not usd or self.spent + self.held + self.reserve + usd <= self.cap
+
+    def refusal(self, usd: float, purpose: str) -> CapReached:
+        kept = f" ${self.reserve:.2f} is kept for the final evaluation," if self.reserve else ""
+        return CapReached(
+            f"${self.spent:.2f} of ${self.cap:.2f} is spent,{kept} and {purpose} could cost "
+            f"${usd:.2f}. To go on, give a higher --max-usd."
+        )
+
+    @contextmanager
+    def hold(self, usd: float, purpose: str) -> Iterator[None]:
+        """Set aside the most that something can cost while it is under way, or refuse it."""
+        if not self.fits(usd):
+            raise self.refusal(usd, purpose)
         self._held.append(usd)
         try:
             yield
@@ -63,8 +79,17 @@ class Ledger:
             self._held.remove(usd)
             self._freed.set()
 
+    @asynccontextmanager
+    async def holding(self, usd: float, purpose: str) -> AsyncIterator[None]:
+        """As `hold`, but it first waits for what others hold, which they seldom use up."""
+        while not self.fits(usd) and self.held:
+            self._freed.clear()
+            await self._freed.wait()
+        with self.hold(usd, purpose):
+            yield
+
     def _count(self, charge: Charge) -> None:
-        self.spent += charge.usd or 0
+        self._charged += charge.usd or 0
         if charge.episode and charge.usd is not None:
             self._by_episode[charge.episode] += charge.usd
 

@@ -1,5 +1,6 @@
 """How a run tells whoever is watching what it is doing."""
 
+from aitai.planning import Plan
 from aitai.records import Baseline, Confirmation, EpisodeRecord, StepRecord
 from aitai.run_folder import RunFolder
 from aitai.work import Progress
@@ -7,6 +8,10 @@ from aitai.work import Progress
 
 class Observer:
     """Override what you want to hear about."""
+
+    def approves(self, plan: Plan) -> bool:
+        """Whether a run that costs money may start with no `max_usd`."""
+        return False
 
     def on_start(self, folder: RunFolder) -> None: ...
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from aitai import baseline_cache
 from aitai.base import Frozen
-from aitai.errors import AitaiError, JobError, UsageError, explain
+from aitai.errors import AitaiError, JobError, MachineBroken, UsageError, explain
 from aitai.evaluation import Scores, evaluate
 from aitai.family import Item
 from aitai.files import append_line, full_disk, sync_folder, write_json
@@ -182,10 +182,16 @@ def carry_out(order: Order, setup: Setup, report: Callable[[Progress], None]) ->
         if not isinstance(error, AitaiError):
             traceback.print_exc()
         # Before the first job, an expected error is a wrong name or setting. Later, it may pass.
-        final = isinstance(error, AitaiError) and order.work.kind == "baseline"
+        final = type(error) in (AitaiError, UsageError) and order.work.kind == "baseline"
         # An error that aitai raises on purpose is ours for certain. Any other may be the job's.
         suspect = task.job_was_running and type(error) not in (AitaiError, UsageError)
-        return Result(status="lost", error=explain(error), retry=not final, suspect=suspect)
+        return Result(
+            status="lost",
+            error=explain(error),
+            retry=not final,
+            suspect=suspect,
+            broken=isinstance(error, MachineBroken),
+        )
     if trained := task.trained:
         return result.model_copy(update={"usage": trained.usage, "overlap": trained.overlap})
     return result

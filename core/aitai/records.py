@@ -89,9 +89,12 @@ class Charge(Frozen):
     """One line of `spend.jsonl`."""
 
     what: str
+    """`replies` or `update` for the agent; `boot`, `work` or `idle` for a machine."""
     usd: float | None
     """None if no price is known."""
     episode: str | None = None
+    gpu: str | None = None
+    """The machine that it was for, such as `2 x NVIDIA A40`."""
     amounts: dict[str, float] = Field(default_factory=dict)
     """What was used: tokens by kind, or seconds."""
 

@@ -83,12 +83,7 @@ class Registry:
 
     def advice(self, kind: str, name: str) -> str:
         """For someone who named a plugin that isn't here."""
-        extras = [
-            extra
-            for distribution in metadata.distributions(name="aitai")
-            for extra in distribution.metadata.get_all("Provides-Extra") or ()
-        ]
-        if (extra := name.replace("_", "-")) in extras:
+        if extra := extra_for(name):
             return f'Install it from the clone: pip install ".[{extra}]".'
         known = self._claims[kind]
         return suggest(name, known) + ("" if closest(name, known) else self._causes())
@@ -137,6 +132,13 @@ class Registry:
             return
         for entry in found:
             self._claims[entry.kind].setdefault(entry.name, []).append(entry)
+
+
+def extra_for(name: str) -> str | None:
+    """The extra of the aitai package that is named after a plugin, if there is one."""
+    found = metadata.distributions(name="aitai")
+    extras = [extra for each in found for extra in each.metadata.get_all("Provides-Extra") or ()]
+    return next((extra for extra in extras if extra == name.replace("_", "-")), None)
 
 
 def _check(kind: str, value: Any) -> None:

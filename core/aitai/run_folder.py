@@ -285,7 +285,7 @@ class RunFolder:
             shutil.rmtree(self.episode_folder(episode) / WEIGHTS, ignore_errors=True)
 
     def _clear(self, *, keep_root: bool) -> None:
-        for name in ("queue", "checkpoints", "logs"):
+        for name in ("queue", "checkpoints", "logs", "machines"):
             shutil.rmtree(self.root / name, ignore_errors=True)
         for name in ("run.json", "baselines.jsonl", self.worker_log.name, ".lock"):
             (self.root / name).unlink(missing_ok=True)

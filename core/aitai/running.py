@@ -14,7 +14,9 @@ from aitai import resuming, schedule
 from aitai.brief import instructions
 from aitai.controller import Controller
 from aitai.errors import UsageError
+from aitai.money import CapReached
 from aitai.observer import Observer
+from aitai.planning import Plan, plan_of
 from aitai.records import RunInfo
 from aitai.registry import Registry
 from aitai.rollout import map_concurrently
@@ -32,26 +34,18 @@ def start(
     body: Callable[[Controller], Awaitable[T]],
     *,
     with_agent: bool = False,
+    episodes: int | None = None,
     **facts: Any,
 ) -> T:
-    """`facts` are more fields for `run.json`."""
+    """`episodes` is how many `body` plays, if not the settings' own. `facts` go in `run.json`."""
     require_no_event_loop()
-    check_ready(setup, with_agent=with_agent)
-    trains = with_agent and "checkpoints" not in facts
-    info = RunInfo(
-        started=datetime.now(UTC),
-        settings=setup.resolved(with_agent=with_agent),
-        versions=_versions(setup.registry),
-        trained_on_held_out=tuple(f.name for f in setup.families if f.held_out and trains),
-        instructions=instructions(setup) if with_agent else None,
-        complete=False if with_agent else None,
-        **facts,
-    )
+    observer, info = observer or Observer(), describe(setup, with_agent=with_agent, **facts)
+    _check_ready(plan_of(setup, info, episodes), observer)
     out = Path(out or new_run_path())
     if setup.sandbox.exposes(out):
         raise UsageError(f"Job code can read {out}, as it is among libraries. Give another --out.")
     with RunFolder.create(out, info) as folder:
-        return _drive(setup, folder, observer or Observer(), body)
+        return _drive(setup, folder, observer, body)
 
 
 def resume(
@@ -65,8 +59,10 @@ def resume(
         setup, with_agent = Setup(settings or info.settings), bool(info.settings.agent)
         changes = resuming.accepted_changes(info, setup)
         if not folder.finished:
-            check_ready(setup, with_agent=with_agent)
             resuming.check_resumable(folder, setup)
+            left = schedule.planned_episodes(info) - len(folder.episodes())
+            now = info.model_copy(update={"settings": setup.resolved(with_agent=with_agent)})
+            _check_ready(plan_of(setup, now, left), observer)
         with folder.going_on():
             for message in (
                 *(f"Changed: {change}." for change in changes),
@@ -81,14 +77,27 @@ def resume(
             return _drive(setup, folder, observer, loops)
 
 
-def check_ready(setup: Setup, *, with_agent: bool) -> None:
-    """What would go wrong later for want of a key, a package or a sandbox shows now."""
-    if missing := setup.missing(with_agent=with_agent):
-        raise UsageError("\n".join(missing))
-    if with_agent:
-        instructions(setup)
-        if setup.agent.writes_code:
-            setup.require_confinement(f"The {setup.agent.name} agent writes its own code")
+def describe(setup: Setup, *, with_agent: bool, **facts: Any) -> RunInfo:
+    trains = with_agent and "checkpoints" not in facts
+    return RunInfo(
+        started=datetime.now(UTC),
+        settings=setup.resolved(with_agent=with_agent),
+        versions=_versions(setup.registry),
+        trained_on_held_out=tuple(f.name for f in setup.families if f.held_out and trains),
+        instructions=instructions(setup) if with_agent else None,
+        complete=False if with_agent else None,
+        **facts,
+    )
+
+
+def _check_ready(plan: Plan, observer: Observer) -> None:
+    if plan.missing:
+        raise UsageError("\n".join(plan.missing))
+    if plan.expenses and plan.settings.max_usd is None and not observer.approves(plan):
+        raise UsageError(
+            f"This costs money: about ${plan.estimated_usd:,.2f}, by the estimate that --dry-run "
+            "explains. Give --max-usd, or confirm it at a terminal."
+        )
 
 
 async def loops(controller: Controller) -> RunFolder:
@@ -102,13 +111,28 @@ async def loops(controller: Controller) -> RunFolder:
     families = [family for step in controller.steps for family in controller.families_of(step)]
     families += setup.held_out_families if checkpoints else []
     await controller.measure_baselines(list({f.name: f for f in families}.values()))
+    final = {n: checkpoints.pop(n) for n in list(checkpoints) if n == info.planned_steps > 0}
     # Side by side, so that an evaluation's jobs share the pool with the next step's.
     parts = [lambda: _train(controller), lambda: _evaluate(controller, checkpoints)]
-    await map_concurrently(lambda part: part(), parts)
-    if setup.settings.evaluation.confirm:
-        await controller.confirm_best()
+    try:
+        await map_concurrently(lambda part: part(), parts)
+    except CapReached:
+        # The reserve is for this: a run that ends at its cap still gets its final figures.
+        if controller.ledger.reserve and (done := len(folder.steps())):
+            last = {done: folder.checkpoints().get(done)} if final else {}
+            with suppress(CapReached):
+                await _conclude(controller, last)
+        raise
+    await _conclude(controller, final)
     folder.update_info(complete=True)
     return folder
+
+
+async def _conclude(controller: Controller, checkpoints: Mapping[int, str | None]) -> None:
+    controller.ledger.reserve = 0
+    await _evaluate(controller, checkpoints)
+    if controller.setup.settings.evaluation.confirm:
+        await controller.confirm_best()
 
 
 async def _train(controller: Controller) -> None:

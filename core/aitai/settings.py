@@ -79,6 +79,12 @@ class PoolSettings(Settings):
     """How often lost work is tried again."""
     lease_seconds: Annotated[float, Adjustable] = Field(default=120.0, gt=0)
     """A worker that is silent for this long is stopped, and its work is tried again."""
+    idle_seconds: Annotated[float, Adjustable] = Field(default=600.0, gt=0)
+    """A worker that has had no work for this long is stopped."""
+    stock_seconds: Annotated[float, Adjustable] = Field(default=3600.0, ge=0)
+    """With no worker and no machine to be had for this long, the run stops."""
+    stock_retry_seconds: Annotated[float, Adjustable] = Field(default=30.0, gt=0)
+    """How often a machine is asked for meanwhile."""
 
 
 class KeepSettings(Settings):
@@ -119,6 +125,8 @@ class RunSettings(Settings):
     """The run stops, and can be resumed, before it would spend more than this."""
     backend: str = ""
     """Where workers run."""
+    gpu_ladder: Annotated[str, Adjustable] = ""
+    """Which GPUs a cloud backend asks for."""
     inner_trainer: str = ""
     """How a worker trains and scores."""
     outer_trainer: str = ""
@@ -127,6 +135,8 @@ class RunSettings(Settings):
     """What a job's files are."""
     sandbox: str = ""
     """What a job's code runs in."""
+    pilot_for: Annotated[str, Adjustable] = ""
+    """A preset whose cost the run's summary estimates, from what this run measured."""
     allow_unconfined: Annotated[bool, Adjustable] = False
     """Run code that aitai didn't ship even where no sandbox confines it."""
 

@@ -38,6 +38,12 @@ class Setup:
         return backend
 
     @cached_property
+    def gpu_ladder(self) -> kinds.GpuLadder:
+        name = self.settings.gpu_ladder or self.registry.default("gpu_ladders")
+        ladder: kinds.GpuLadder = self.make("gpu_ladders", name)
+        return ladder
+
+    @cached_property
     def inner_trainer(self) -> kinds.InnerTrainer:
         trainer: kinds.InnerTrainer = self._picked("inner_trainers")
         return trainer

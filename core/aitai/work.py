@@ -87,6 +87,8 @@ class Result(Frozen):
     """Whether trying lost work again could help."""
     suspect: bool = False
     """Whether the job may have caused its own loss."""
+    broken: bool = False
+    """The worker must be replaced."""
     halt: bool = False
     """The run must stop until the user has put the error right."""
     model: ModelInfo | None = None

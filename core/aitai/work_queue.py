@@ -7,7 +7,7 @@ a result is kept once even if a worker that was given up on answers after all.
 import fcntl
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -36,10 +36,10 @@ class WorkQueue:
         self._last = max(time.time_ns(), self._last + 1)
         self._write("queued", Ticket(name=f"{self._last}-{work.id}.json", work=work))
 
-    def claim(self) -> Ticket | None:
-        """The oldest ticket, under a new lease."""
+    def claim(self, wanted: Callable[[str], bool] = lambda name: True) -> Ticket | None:
+        """The oldest ticket for work of a wanted id, under a new lease."""
         with self._alone():
-            for path in self._paths("queued"):
+            for path in (path for path in self._paths("queued") if wanted(_id_of(path))):
                 ticket = _read(path).model_copy(update={"lease": secrets.token_hex(8)})
                 self._move(ticket, "queued", "running")
                 return ticket
@@ -54,6 +54,10 @@ class WorkQueue:
         counts = {"tries": ticket.work.tries + 1, "strikes": ticket.work.strikes + suspect}
         again = Ticket(name=ticket.name, work=ticket.work.model_copy(update=counts))
         return self._give_up(ticket, again, "queued")
+
+    def release(self, ticket: Ticket) -> bool:
+        """Put work back, with no try counted against it."""
+        return self._give_up(ticket, Ticket(name=ticket.name, work=ticket.work), "queued")
 
     def revoke_leases(self) -> None:
         """For when their holders are gone. Work that has its result is done, and the rest waits."""

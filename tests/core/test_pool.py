@@ -97,6 +97,33 @@ def test_work_whose_worker_dies_is_retried_and_then_lost(tmp_path):
     assert "out of luck" in lost.error
 
 
+def test_work_goes_to_the_workers_there_are_while_no_more_can_be_had(tmp_path):
+    class Scarce(Processes):
+        async def start_worker(self, run, log):
+            if self.asked.append(1) or len(self.asked) > 2:
+                raise aitai.NoStock("None left.")
+            return await super().start_worker(run, log)
+
+    backend = Scarce()
+    backend.asked = []
+    results = submit(tmp_path, backend, [f"w{n}" for n in range(9)], workers=5)
+    assert len({result.error for result in results}) == 2 and len(backend.asked) == 5
+
+
+def test_an_idle_worker_is_stopped_and_another_starts_when_needed(tmp_path):
+    async def main():
+        settings = aitai.RunSettings(pool={"idle_seconds": 0.1})
+        async with Pool(backend, aitai.RunFolder(tmp_path), settings, lambda *_: None) as pool:
+            await pool.submit(work("first"))
+            while not backend.all_stopped():
+                await asyncio.sleep(0.05)
+            await pool.submit(work("second"))
+
+    backend = Processes()
+    asyncio.run(asyncio.wait_for(main(), 30))
+    assert len(backend.started) == 2
+
+
 def test_a_job_that_keeps_killing_its_worker_has_crashed(tmp_path):
     unlucky, killer = submit(tmp_path, Processes(), ["training!!", "training!!!"])
     assert unlucky.error.isdigit()

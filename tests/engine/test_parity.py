@@ -7,7 +7,8 @@ import pytest
 import torch
 import transformers
 
-from aitai_torch_engine import TorchInnerTrainer, grpo, hub, models
+import aitai_hub
+from aitai_torch_engine import TorchInnerTrainer, grpo, models
 from aitai_torch_engine.sampler import Draw, Sampler
 from aitai_torch_engine.settings import EngineSettings
 
@@ -17,7 +18,10 @@ GRADIENT_TOLERANCE = 2e-4
 
 
 def load(model, dtype="float32"):
-    return models.Base.load(hub.describe(model), EngineSettings(device="cpu", dtype=dtype))
+    return models.Base.load(
+        aitai_hub.describe(model, None, ("llama", "qwen3")),
+        EngineSettings(device="cpu", dtype=dtype),
+    )
 
 
 def randomise(adapter, deviation):
@@ -81,7 +85,9 @@ def compare(model, folder, *, dtype="float32", max_nodes=10_000, conversations=1
         grpo.backward(base.model, batch, max_nodes)
         ours = gradient(adapter)
 
-    plain = transformers.AutoModelForCausalLM.from_pretrained(hub.fetch(model), dtype=torch.float32)
+    plain = transformers.AutoModelForCausalLM.from_pretrained(
+        aitai_hub.fetch(model), dtype=torch.float32
+    )
     reference = peft.PeftModel.from_pretrained(plain, folder, is_trainable=True)
     tokens, worst = sum(len(sample.tokens) for sample in samples), 0.0
     for sample, advantage in batch:

@@ -6,12 +6,16 @@ import os
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import aitai
 from aitai import ToolCall, say
 from aitai.setup import Setup
+from aitai_prime_rl.bridge import Bridge
+from aitai_prime_rl.config import PROXY_ENV
 from support import servers
 from support.jobs import edit
 from support.policies import Scripted, call
@@ -86,31 +90,47 @@ async def play_ours(host, plays):
     return await aitai.map_concurrently(play, range(host.load_tasks(len(plays))))
 
 
-@pytest.mark.parametrize("family", ["multi_hop", "ledger"])
-def test_rewards_and_tool_results_equal_the_runners(family, tmp_path, repository):
-    job, setup = tmp_path / "job", Setup(aitai.load_settings())
-    aitai.new_job(job, family)
-    edit(job / "job_env.py", "FORMAT_CREDIT = 0.0", "FORMAT_CREDIT = 0.25")
-    rows = [json.loads(line) for line in (job / "data/train.jsonl").read_text().splitlines()]
-    plays = scripts(rows)
-
-    log = tmp_path / "log"
-    with setup.job_format.host(job, setup.limits, setup.sandbox, seed=0, log=log) as host:
-        ours = asyncio.run(play_ours(host, plays))
-        assert host.tools() == setup.registry.family(family).toolbox.specs
-
+def under_the_runner(repository, rows, plays, env, variables):
     by_prompt = {row["prompt"]: play for row, play in zip(rows, plays, strict=False)}
     with servers.serve(partial(completion, by_prompt)) as url:
         runner = repository / "tests/support/verifiers_runner.py"
         done = subprocess.run(
-            [sys.executable, "-P", runner, f"{url}/v1", str(len(plays)), str(MAX_TURNS)],
-            env=os.environ
-            | {"PYTHONPATH": str(job), "HOME": str(tmp_path), "STAND_IN_KEY": "none"},
+            [sys.executable, "-P", runner, f"{url}/v1", str(len(plays)), json.dumps(env)],
+            env=os.environ | {"HOME": str(Path.cwd()), "STAND_IN_KEY": "none"} | variables,
             capture_output=True,
             text=True,
             timeout=400,
         )
     assert done.returncode == 0, done.stderr
-    assert ours == json.loads(done.stdout.splitlines()[-1])
-    assert ours[0]["reward"] == 2.25
-    assert len({row["reward"] for row in ours}) >= 4
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+@pytest.fixture(params=["multi_hop", "ledger"])
+def played(request, tmp_path):
+    """The job, its first rows, a play for each, and what aitai's host made of those."""
+    job, setup = tmp_path / "job", Setup(aitai.load_settings())
+    aitai.new_job(job, request.param)
+    edit(job / "job_env.py", "FORMAT_CREDIT = 0.0", "FORMAT_CREDIT = 0.25")
+    rows = [json.loads(line) for line in (job / "data/train.jsonl").read_text().splitlines()]
+    plays, log = scripts(rows), tmp_path / "log"
+    with setup.job_format.host(job, setup.limits, setup.sandbox, seed=0, log=log) as host:
+        ours = asyncio.run(play_ours(host, plays))
+        assert host.tools() == setup.registry.family(request.param).toolbox.specs
+        assert ours[0]["reward"] == 2.25
+        assert len({row["reward"] for row in ours}) >= 4
+        yield SimpleNamespace(job=job, rows=rows, plays=plays, ours=ours, host=host)
+
+
+def test_rewards_and_tool_results_equal_the_runners(played, repository):
+    agent = {"harness": {"id": "null"}, "runtime": {"type": "subprocess"}, "max_turns": MAX_TURNS}
+    env, path = {"taskset": {"id": "job_env"}, "agent": agent}, {"PYTHONPATH": str(played.job)}
+    assert played.ours == under_the_runner(repository, played.rows, played.plays, env, path)
+
+
+def test_the_proxy_that_prime_rl_gets_gives_the_jobs_own_rewards(played, repository):
+    bridge = Bridge(played.host, len(played.plays), MAX_TURNS)
+    with bridge.serving() as variables:
+        theirs = under_the_runner(repository, played.rows, played.plays, PROXY_ENV, variables)
+    assert bridge.failure is None and bridge.tokens > 0
+    for key in ("errors", "reward", "results", "tools"):
+        assert [row[key] for row in theirs] == [row[key] for row in played.ours]

@@ -39,7 +39,7 @@ def test_each_outcome_is_recorded_with_its_reward(tiny_model, tmp_path):
     class Saboteur(aitai.Observer):
         def on_progress(self, name, progress):
             if (name, progress.stage) == ("001-05", "starting"):
-                [worker] = controller.pool._idle
+                [worker] = controller.pool._workers
                 worker._process.kill()
 
     async def play():

@@ -126,7 +126,6 @@ def test_a_family_in_one_file_beside_other_libraries_is_hidden(command, tmp_path
         pytest.skip("no sandbox confines here")
     env = plugins.install(tmp_path, "my_family", FAMILY)
     site = Path(env["PYTHONPATH"])
-    (site / "my_family-1.0.dist-info/RECORD").write_text("my_family.py,,\n")
     (site / "library").mkdir()
     (site / "library/__init__.py").write_text("")
     (site / "notes.txt").write_text("a user's file")

@@ -22,5 +22,7 @@ def install(folder, name, source):
     info.mkdir(parents=True)
     (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text(f"[aitai]\n{name} = {name}\n")
+    listed = [f"{name}.py", f"{info.name}/METADATA", f"{info.name}/entry_points.txt"]
+    (info / "RECORD").write_text("".join(f"{path},,\n" for path in listed))
     (info.parent / f"{name}.py").write_text("import aitai, click\n" + textwrap.dedent(source))
     return {"PYTHONPATH": str(info.parent)}

@@ -1,6 +1,7 @@
 """Plays a job's first tasks under verifiers' own runner, and prints what its traces hold.
 
-Usage: verifiers_runner.py BASE_URL TASKS MAX_TURNS, with the job's folder on PYTHONPATH.
+Usage: verifiers_runner.py BASE_URL TASKS ENV, where ENV is the JSON of verifiers' `env` table, and
+its taskset is on PYTHONPATH.
 """
 
 import asyncio
@@ -26,12 +27,11 @@ async def use_this_python(self, script, env=None, **_):
     return [sys.executable, "-c", HARNESS]
 
 
-def main(url, tasks, max_turns):
+def play(url, tasks, env):
     SubprocessRuntime.prepare_uv_script = use_this_python
-    agent = {"harness": {"id": "null"}, "runtime": {"type": "subprocess"}, "max_turns": max_turns}
     config = EvalConfig.model_validate(
         {
-            "env": {"taskset": {"id": "job_env"}, "agent": agent},
+            "env": env,
             "client": {"type": "eval", "base_url": url, "api_key_var": "STAND_IN_KEY"},
             "model": "scripted",
             "num_tasks": tasks,
@@ -42,7 +42,7 @@ def main(url, tasks, max_turns):
         }
     )
     traces = [trace for episode in asyncio.run(run_eval(config)) for trace in episode.traces]
-    rows = [
+    return [
         {
             "errors": [error.message for error in trace.errors],
             "reward": trace.reward,
@@ -52,8 +52,7 @@ def main(url, tasks, max_turns):
         }
         for trace in sorted(traces, key=lambda trace: trace.task.data.idx)
     ]
-    print(json.dumps(rows))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    print(json.dumps(play(sys.argv[1], sys.argv[2], json.loads(sys.argv[3]))))

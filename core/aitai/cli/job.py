@@ -67,6 +67,7 @@ def check(folder: Path, family: str | None, as_json: bool, **values: Any) -> Non
 @options.preset
 @options.config
 @options.overrides
+@options.max_usd
 @options.allow_unconfined
 @options.out
 @options.as_json

@@ -74,7 +74,7 @@ def show_record(run: RunFolder, episode: EpisodeRecord) -> None:
         "model": episode.model,
         "training": usage
         and f"{usage.steps} steps, {usage.tokens:,} tokens, {formats.duration(usage.seconds)}"
-        + ", ended by the cap on tokens" * capped,
+        + ", ended early by its tokens or for lack of signal" * capped,
         "before": episode.pre is not None
         and f"{episode.pre:.3f} (best untrained: {formats.number(episode.best_pre, 3)})",
         "after": episode.n and f"{episode.post:.3f} [{low:.2f}, {high:.2f}] on {episode.n} items",

@@ -6,12 +6,13 @@ from typing import Any
 import click
 
 from aitai import api, running
-from aitai.cli import formats, options, output, summary
+from aitai.cli import formats, options, output, plan, summary
 from aitai.cli.watch import watching
 from aitai.config import load_run_settings, load_settings
 from aitai.earlier_runs import adapter_place, settings_from
 from aitai.errors import UsageError
 from aitai.run_folder import RunFolder
+from aitai.settings import RunSettings
 
 
 @click.command()
@@ -29,12 +30,14 @@ from aitai.run_folder import RunFolder
 @options.allow_unconfined
 @options.out
 @click.option("--resume", is_flag=True, help="Go on with the stopped run in --out.")
+@click.option("--dry-run", is_flag=True, help="Print the plan, its cost and what is missing.")
 @options.as_json
 def run(
     config: Path | None,
     source: str | None,
     out: Path | None,
     resume: bool,
+    dry_run: bool,
     as_json: bool,
     **values: Any,
 ) -> None:
@@ -44,18 +47,29 @@ def run(
     """
     if resume and out is None:
         raise UsageError("--resume needs the run's folder: aitai run --resume --out DIR")
-    with watching() as watcher:
-        if resume and out:
-            base = RunFolder.to_resume(out).info.settings
-            if source and Path(source, "run.json").exists():
-                values["earlier_run"] = Path(source).absolute()
-            elif source:
-                values["agent_weights"] = adapter_place(source)
-            folder = running.resume(out, load_settings(config, base=base, **values), watcher)
+
+    def load() -> RunSettings:
+        if not (resume and out):
+            return (
+                settings_from(source, config, **values)
+                if source
+                else load_run_settings(config, **values)
+            )
+        if source and Path(source, "run.json").exists():
+            values["earlier_run"] = Path(source).absolute()
         elif source:
-            folder = api.run(settings_from(source, config, **values), out, watcher)
-        else:
-            folder = api.run(load_run_settings(config, **values), out, watcher)
+            values["agent_weights"] = adapter_place(source)
+        return load_settings(config, base=RunFolder.to_resume(out).info.settings, **values)
+
+    if dry_run:
+        plan.dry_run(load, as_json)
+        return
+    with watching() as watcher:
+        folder = (
+            running.resume(out, load(), watcher)
+            if resume and out
+            else api.run(load(), out, watcher)
+        )
     summary.conclude(folder, as_json)
 
 
@@ -68,6 +82,7 @@ def run(
 @options.preset
 @options.config
 @options.overrides
+@options.max_usd
 @options.as_json
 def baseline(models: tuple[str, ...], as_json: bool, **values: Any) -> None:
     """Score the untrained models on a family's hidden evaluation."""

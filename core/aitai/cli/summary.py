@@ -7,6 +7,7 @@ from aitai.cli import formats, output
 from aitai.comparison import Standing, compare
 from aitai.errors import AitaiError
 from aitai.files import torn_last_line
+from aitai.planning import projection
 from aitai.pruning import ranked
 from aitai.records import EpisodeRecord, StepRecord
 from aitai.run_folder import RunFolder
@@ -49,6 +50,7 @@ def as_data(run: RunFolder) -> dict[str, Any]:
         "sealed": [c.model_dump(exclude={"scores"}) for c in run.confirmations()],
         "usd": math.fsum(priced) if priced else None,
         "agent_tokens": sum(sum(c.amounts.values()) for c in charges if c.what == "replies"),
+        "projection": projection(info, episodes, charges),
         "comparison": compare(episodes),
         "episodes": episodes,
     }
@@ -70,6 +72,13 @@ def show(run: RunFolder) -> None:
         output.echo(f"The agent's model read and wrote {data['agent_tokens']:,.0f} tokens.")
     if data["usd"] is not None:
         output.echo(f"Spent: ${data['usd']:.2f}.")
+    if found := data["projection"]:
+        output.echo(
+            f"Preset {found.preset} has {found.episodes:,} episodes. At this run's "
+            f"${found.usd_per_episode:.2f} an episode, it would cost about ${found.usd:,.0f}. "
+            f"Here {found.trained:.0%} of them trained a model. If all did, it would cost "
+            f"${found.usd_if_all_train:,.0f}."
+        )
     for name, activity in data["in_progress"].items():
         verb = "is" if data["state"] == "running" else "stopped at"
         output.echo(f"{name} {verb} {formats.stage(activity)}")

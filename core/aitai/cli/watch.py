@@ -1,17 +1,21 @@
 """Progress while work goes on: a live view on a terminal, plain lines anywhere else."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import click
 from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from aitai.cli import formats, output
+from aitai.cli.plan import show_cost
 from aitai.observer import Observer
+from aitai.planning import Plan
 from aitai.records import Baseline, Confirmation, EpisodeRecord, StepRecord
 from aitai.run_folder import RunFolder
 from aitai.schedule import planned_episodes
@@ -49,11 +53,19 @@ class Watcher(Observer):
         self._started = self._first_episode = self._last_episode = clock()
         self._active: dict[str, _Activity] = {}
         self._earlier = self._finished = self._total = self._steps = self._groups = 0
+        self.show_live: Callable[[], None] = lambda: None
         self._cap: float | None = None
         self._spent = 0.0
         self.folder: RunFolder | None = None
 
+    def approves(self, plan: Plan) -> bool:
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        show_cost(plan, stderr=True)
+        return click.confirm("Start it, with no cap on what it spends?", err=True)
+
     def on_start(self, folder: RunFolder) -> None:
+        self.show_live()
         if self._has_episodes:
             self.folder, settings = folder, folder.info.settings
             self._steps, self._groups = settings.steps, settings.groups
@@ -148,15 +160,14 @@ def watching(*, episodes: bool = True) -> Iterator[Watcher]:
     watcher = Watcher(
         lambda line: console.print(output.text(line), soft_wrap=True), live=live, episodes=episodes
     )
+    view = Live(console=console, get_renderable=watcher.view, transient=True, refresh_per_second=2)
+    if live:
+        watcher.show_live = view.start  # Not before, or it would draw over a question.
     try:
-        if live:
-            with Live(
-                console=console, get_renderable=watcher.view, transient=True, refresh_per_second=2
-            ):
-                yield watcher
-        else:
-            yield watcher
+        yield watcher
     except BaseException as error:
         if watcher.folder and (watcher.folder.root / "run.json").exists():
             error.add_note(formats.how_to_resume(watcher.folder.root))
         raise
+    finally:
+        view.stop()

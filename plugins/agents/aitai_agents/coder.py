@@ -7,9 +7,10 @@ from typing import Annotated, Any
 from pydantic import Field
 
 import aitai
-from aitai import Adjustable, Agent, AitaiError, Brief, Choice, Policy, RunSettings
+from aitai import Adjustable, Agent, AitaiError, Brief, Choice, Expense, Policy, RunSettings
 
-_OPENAI_KEY = "OPENAI_API_KEY"
+_OPENAI, _OPENAI_KEY = "https://api.openai.com/v1", "OPENAI_API_KEY"
+_PROMPT_TOKENS, _COMPLETION_TOKENS = 60_000, 8_000
 
 
 class EndpointSettings(aitai.Settings):
@@ -34,7 +35,7 @@ class EndpointSettings(aitai.Settings):
 
     @property
     def url(self) -> str:
-        return self.base_url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+        return self.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI
 
     @property
     def key_variable(self) -> str:
@@ -80,6 +81,14 @@ class Coder(Agent):
                 "agents.coder.usd_per_million_output, to 0 if the endpoint is free."
             )
         return found
+
+    def estimate(self, run: RunSettings, episodes: int) -> list[Expense]:
+        usd = self.settings.usd(_PROMPT_TOKENS, _COMPLETION_TOKENS)
+        if self.learns or not (usd or (usd is None and self.settings.url == _OPENAI)):
+            return []
+        tokens = f"{_PROMPT_TOKENS:,} tokens read and {_COMPLETION_TOKENS:,} written in an episode"
+        assumed = tokens if usd else "nothing, since its prices are not set"
+        return [Expense(what=self.settings.model, usd=episodes * (usd or 0), assumptions=assumed)]
 
     def policy(self, brief: Brief, choices: Sequence[Choice], model: Policy | None) -> Policy:
         if not self.learns:

@@ -61,17 +61,17 @@ def _family_files() -> Iterator[Path]:
     registry = installed()
     names = {entry.distribution for entry in registry.entries("families")}
     names |= {fault.plugin for fault in registry.faults}
-    for point in metadata.entry_points(group="aitai"):
-        if point.dist is None or point.dist.name not in names:
-            continue
-        for path in _top_level(point.dist):
+    # By name, since a second copy may lie further along the search path.
+    for distribution in (each for name in names for each in metadata.distributions(name=name)):
+        for path in _top_level(distribution):
             yield path
             if path.suffix == ".pth" and path.is_file():  # An editable install names its source.
                 lines = path.read_text(errors="replace").splitlines()
                 yield from (Path(line) for line in lines if line.startswith("/"))
-        if spec := importlib.util.find_spec(point.module.partition(".")[0]):
-            places = (*(spec.submodule_search_locations or ()), spec.origin, spec.cached)
-            yield from (Path(place) for place in places if place)
+        for point in distribution.entry_points.select(group="aitai"):
+            if spec := importlib.util.find_spec(point.module.partition(".")[0]):
+                places = (*(spec.submodule_search_locations or ()), spec.origin, spec.cached)
+                yield from (Path(place) for place in places if place)
 
 
 def _top_level(distribution: metadata.Distribution) -> set[Path]:

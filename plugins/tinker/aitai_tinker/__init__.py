@@ -8,10 +8,22 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from aitai import Controller, Diagnosis, OuterTrainer, Policy, RunSettings, hookimpl, installed
+from aitai import (
+    Controller,
+    Diagnosis,
+    Expense,
+    OuterTrainer,
+    Policy,
+    RunSettings,
+    hookimpl,
+    installed,
+)
 from aitai_tinker.settings import TinkerSettings
 
 _NO_KEY = "Tinker has no key. Set TINKER_API_KEY."
+_TOKENS = {"prefill": 60_000, "sample": 8_000, "train": 16_000}
+# A dry run uses no network, so it can't read Tinker's list.
+_GUESSED_PRICES = {"prefill": 0.5, "sample": 1.5, "train": 1.5}
 
 
 class TinkerTrainer(OuterTrainer):
@@ -28,6 +40,18 @@ class TinkerTrainer(OuterTrainer):
         if not installed().get("agents", agent).writes_code:
             found.append(f"Tinker can't decode the {agent} agent's picks. Use --agent coder.")
         return found
+
+    def estimate(self, run: RunSettings, episodes: int) -> list[Expense]:
+        settings = self.settings
+        prices = {kind: getattr(settings, f"usd_per_million_{kind}") for kind in _TOKENS}
+        if settings.url and "thinkingmachines" not in settings.url and not any(prices.values()):
+            return []  # A server of the user's own.
+        whose = "guessed" if None in prices.values() else "your"
+        prices = _GUESSED_PRICES if None in prices.values() else prices
+        each = ", ".join(f"{n:,} {kind} tokens at ${prices[kind]:g}" for kind, n in _TOKENS.items())
+        usd = episodes * sum(n * prices[kind] for kind, n in _TOKENS.items()) / 1e6
+        assumptions = f"an episode has {each} a million ({whose} prices)"
+        return [Expense(what="Tinker", usd=usd, assumptions=assumptions)]
 
     def diagnose(self) -> list[Diagnosis]:
         if _has_key():

@@ -6,7 +6,7 @@ torch takes seconds to import, so this module imports the engine only when it is
 from __future__ import annotations
 
 import shutil
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +18,7 @@ from aitai import (
     Diagnosis,
     InnerTrainer,
     JobError,
+    MachineBroken,
     ModelInfo,
     OuterTrainer,
     Parameter,
@@ -26,7 +27,7 @@ from aitai import (
     hookimpl,
 )
 from aitai_torch_engine import recipe
-from aitai_torch_engine.settings import PINNED, EngineSettings, OuterSettings
+from aitai_torch_engine.settings import ARCHITECTURES, MODELS, EngineSettings, OuterSettings
 
 if TYPE_CHECKING:
     from aitai_torch_engine.models import Base
@@ -37,7 +38,7 @@ class TorchInnerTrainer(InnerTrainer):
 
     name = "torch"
     default = True
-    models = tuple(PINNED)
+    models = MODELS
     Settings = EngineSettings
     settings: EngineSettings
     _warm: Base | None = None
@@ -50,9 +51,17 @@ class TorchInnerTrainer(InnerTrainer):
         return recipe.honoured(offered)
 
     def describe(self, model: str, revision: str | None = None) -> ModelInfo:
-        from aitai_torch_engine import hub
+        import aitai_hub
 
-        return hub.describe(model, revision)
+        return aitai_hub.describe(model, revision, ARCHITECTURES)
+
+    def prove(self, models: Sequence[str]) -> None:
+        from aitai_torch_engine.models import hardware
+
+        on_cpu = hardware(self.settings)[0] == "cpu" and self.settings.device == "auto"
+        if on_cpu and shutil.which("nvidia-smi"):
+            raise MachineBroken("It has NVIDIA's driver, but torch can't use a GPU on it.")
+        super().prove(models)
 
     def scorer(self) -> str:
         from aitai_torch_engine.models import hardware
@@ -77,13 +86,13 @@ class TorchInnerTrainer(InnerTrainer):
             yield ModelPolicy(base.model, base.tokenizer, self.settings.batch_size)
 
     def diagnose(self) -> list[Diagnosis]:
-        from aitai_torch_engine import hub
+        import aitai_hub
 
         try:
             found = [Diagnosis(subject="torch engine", status="ok", detail=self.scorer())]
         except AitaiError as error:
             found = [Diagnosis(subject="torch engine", status="error", detail=str(error))]
-        return found + [hub.diagnose(model) for model in self.models]
+        return found + [aitai_hub.diagnose(model) for model in self.models]
 
     def _base(self, model: ModelInfo) -> Base:
         """The last model stays loaded, since the next job is likely to want it."""

@@ -15,8 +15,8 @@ from peft.helpers import disable_input_dtype_casting
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
+import aitai_hub
 from aitai import AitaiError, JobError, ModelInfo
-from aitai_torch_engine import hub
 from aitai_torch_engine.forward import ATTENTION
 from aitai_torch_engine.settings import EngineSettings
 
@@ -55,7 +55,7 @@ class Base:
     def load(cls, info: ModelInfo, settings: EngineSettings) -> "Base":
         transformers.logging.disable_progress_bar()
         device, dtype = hardware(settings)
-        folder = hub.fetch(info.name, info.revision)
+        folder = aitai_hub.fetch(info.name, info.revision)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         if not tokenizer.chat_template:
             raise AitaiError(f"'{info.name}' has no chat template. Use an instruction-tuned model.")

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from pydantic import RootModel
 
+import aitai_hub
 from aitai import (
     AitaiError,
     Controller,
@@ -22,10 +23,10 @@ from aitai import (
     map_concurrently,
     read_lines,
 )
-from aitai_torch_engine import grpo, hub, models
+from aitai_torch_engine import grpo, models
 from aitai_torch_engine.policy import ModelPolicy
 from aitai_torch_engine.sampler import Diverged, Sample
-from aitai_torch_engine.settings import OuterSettings
+from aitai_torch_engine.settings import ARCHITECTURES, OuterSettings
 
 _SAMPLES = "samples.jsonl"
 _OPTIMIZER = "optimizer.pt"
@@ -54,12 +55,12 @@ def agent(
 ) -> Iterator[tuple[models.Base, Any]]:
     """The agent's model and its adapter. Given weights decide the base model and the rank."""
     if weights is None:
-        base = models.Base.load(hub.describe(settings.model), settings)
+        base = models.Base.load(aitai_hub.describe(settings.model, None, ARCHITECTURES), settings)
         with base.with_lora(settings.lora_rank, 2 * settings.lora_rank, seed) as adapter:
             yield base, adapter
         return
-    folder, model, revision = hub.fetch_adapter(weights)
-    base = models.Base.load(hub.describe(model, revision), settings)
+    folder, model, revision = aitai_hub.fetch_adapter(weights)
+    base = models.Base.load(aitai_hub.describe(model, revision, ARCHITECTURES), settings)
     with ExitStack() as stack:
         try:
             adapter = stack.enter_context(base.with_lora(*models.lora_shape(folder)))

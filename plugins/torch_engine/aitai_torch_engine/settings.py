@@ -7,10 +7,8 @@ from pydantic import Field
 from aitai import Settings
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PINNED = {
-    SMALL: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
-    "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
-}
+MODELS = (SMALL, "HuggingFaceTB/SmolLM2-360M-Instruct")
+ARCHITECTURES = ("llama", "qwen3")
 
 
 class EngineSettings(Settings):

@@ -1,9 +1,10 @@
-"""Finds a base model's files, on the Hugging Face Hub or in a folder."""
+"""Finds a base model's files, on the Hugging Face Hub or in a folder, for any trainer."""
 
 import hashlib
 import json
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from huggingface_hub import (
@@ -16,9 +17,14 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from safetensors import safe_open
 
 from aitai import AitaiError, Diagnosis, ModelInfo, UsageError, closest, read_text
-from aitai_torch_engine.settings import PINNED
 
-ARCHITECTURES = ("llama", "qwen3")
+__all__ = ["PINNED", "describe", "diagnose", "fetch", "fetch_adapter"]
+
+PINNED = {
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
+}
+"""The revisions that aitai's figures are for. A run pins any other model when it first sees it."""
 _FILES = [
     "config.json",
     "generation_config.json",
@@ -63,15 +69,15 @@ def fetch_adapter(adapter: str) -> tuple[Path, str, str | None]:
         ) from None
 
 
-def describe(model: str, revision: str | None = None) -> ModelInfo:
+def describe(model: str, revision: str | None, architectures: Sequence[str]) -> ModelInfo:
     folder = fetch(model, revision)
     shards = sorted(folder.glob("model*.safetensors"))
     if not shards or not (folder / "config.json").is_file():
         raise AitaiError(f"'{model}' needs a config.json and weights in safetensors format.")
     kind = json.loads((folder / "config.json").read_bytes()).get("model_type")
-    if kind not in ARCHITECTURES:
+    if kind not in architectures:
         raise AitaiError(
-            f"'{model}' is a {kind} model. The torch engine trains {' and '.join(ARCHITECTURES)}."
+            f"'{model}' is a {kind} model. This trainer takes {' and '.join(architectures)}."
         )
     parameters = 0
     for shard in shards:

@@ -1,0 +1,93 @@
+"""The worker's end of the proxy taskset: a socket in front of the job's host."""
+
+import json
+import shutil
+import socketserver
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from aitai import Grade, JobHost, Rollout, ToolCall
+from aitai_prime_rl import wire
+from aitai_prime_rl.config import PROXY
+
+
+class Bridge:
+    """Also the meter: it sees every rollout, even those that prime-rl throws away."""
+
+    def __init__(self, host: JobHost, tasks: int, max_turns: int) -> None:
+        self._host, self._max_turns = host, max_turns
+        self._count, self._tools = host.load_tasks(tasks), wire.tools(host.tools())
+        self._lock = threading.Lock()
+        self._grades: list[Grade] = []
+        self.tokens = 0
+        self.failure: Exception | None = None
+        """The first error of the job's code. prime-rl would only log it, and go on."""
+
+    @property
+    def has_grades(self) -> bool:
+        return bool(self._grades)
+
+    def take_grades(self) -> list[Grade]:
+        with self._lock:
+            grades, self._grades = self._grades, []
+        return grades
+
+    def answer(self, line: bytes) -> dict[str, Any]:
+        request = json.loads(line)
+        with self._lock:
+            try:
+                if self.failure is None:
+                    return {
+                        "value": getattr(self, f"_on_{request['method']}")(**request["arguments"])
+                    }
+            except Exception as error:
+                self.failure = error
+            return {"error": str(self.failure)}
+
+    def _on_count(self) -> int:
+        return self._count
+
+    def _on_begin(self, task: int) -> dict[str, Any]:
+        handle, prompt = self._host.begin(task)
+        return {
+            "handle": handle,
+            "prompt": wire.messages(prompt),
+            "tools": self._tools,
+            "max_turns": self._max_turns,
+        }
+
+    def _on_call(self, handle: int, call: dict[str, Any]) -> str:
+        return self._host.call(handle, ToolCall.model_validate(call))
+
+    def _on_score(self, handle: int, rollout: dict[str, Any], tokens: int) -> float:
+        grade = self._host.score(handle, Rollout.model_validate(rollout))
+        self._grades.append(grade)
+        self.tokens += tokens
+        return grade.reward
+
+    @contextmanager
+    def serving(self) -> Iterator[dict[str, str]]:
+        """Gives the variables with which a program finds the proxy taskset, and that finds this."""
+        answer = self.answer
+
+        class Handler(socketserver.StreamRequestHandler):
+            def handle(self) -> None:
+                if (line := self.rfile.readline()).endswith(b"\n"):
+                    self.wfile.write(json.dumps(answer(line)).encode() + b"\n")
+
+        class Server(socketserver.ThreadingUnixStreamServer):
+            request_queue_size = 1024
+
+        # Short, for the socket's sake. It holds the proxy alone, so nothing else can be imported.
+        with tempfile.TemporaryDirectory(prefix="aitai-", dir="/tmp") as folder:
+            shutil.copy(Path(__file__).with_name(f"{PROXY}.py"), folder)
+            with Server(path := f"{folder}/socket", Handler) as server:
+                threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+                try:
+                    yield {"PYTHONPATH": folder, "AITAI_PROXY_SOCKET": path}
+                finally:
+                    server.shutdown()

@@ -1,0 +1,125 @@
+"""Every backend, with the real worker and the torch engine on a tiny model."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+import aitai
+from aitai.testing import BackendContract
+from aitai_backend_skypilot import STATUS
+from support.machines import USER, Box, script
+
+REAL_SKY = os.environ.get("AITAI_TEST_SKY_PYTHON")
+# Parses each call as `sky` itself would, and runs none of them.
+ACCEPTS = """
+import json, socket, sys
+def refuse(*arguments): raise OSError("no network in this test")
+socket.socket.connect = socket.getaddrinfo = refuse
+import sky
+from sky.client.cli.command import cli
+for call in json.load(sys.stdin):
+    name, *arguments = call["arguments"]
+    context = cli.commands[name].make_context(name, arguments)
+    if call["task"]:
+        [resources] = sky.Task.from_yaml_str(call["task"]).resources
+        given = [context.params[key] for key in ("down", "idle_minutes_to_autostop", "wait_for")]
+        print(json.dumps([resources.accelerators, resources.max_hourly_cost, *given]))
+"""
+
+
+def on(backend, model, **table):
+    values = {"job": {"models": [model]}, "families": ["multi_hop"], "max_usd": 10}
+    return aitai.load_settings(backend=backend, backends={backend: table}, **values)
+
+
+class TestLocal(BackendContract):
+    @pytest.fixture
+    def settings(self, tiny_model):
+        return on("local", tiny_model)
+
+    @pytest.fixture
+    def leftovers(self):
+        return lambda: [
+            child
+            for child in psutil.Process().children()
+            if child.status() != "zombie" and "aitai.worker" in child.cmdline()
+        ]
+
+
+class TestSsh(BackendContract):
+    @pytest.fixture
+    def box(self, sshd, tmp_path):
+        yield (box := Box(tmp_path / "machine"))
+        box.switch_off()
+
+    @pytest.fixture
+    def settings(self, tiny_model, box):
+        return on(
+            "ssh",
+            tiny_model,
+            hosts=[f"ssh://{USER}@127.0.0.1:{box.port}"],
+            options=box.serve(),
+            poll_seconds=0.1,
+        )
+
+    @pytest.fixture
+    def leftovers(self, box):
+        return lambda: box.processes("aitai.worker")
+
+
+class TestRunpod(BackendContract):
+    @pytest.fixture
+    def settings(self, tiny_model, runpod):
+        return on("runpod", tiny_model, user=USER, poll_seconds=0.1)
+
+    @pytest.fixture
+    def leftovers(self, runpod):
+        return lambda: runpod.ours
+
+
+@pytest.fixture
+def sky(sshd, tmp_path, repository, monkeypatch):
+    root = tmp_path / "sky"
+    monkeypatch.setenv("HOME", str(root))
+    line = f'FAKE_SKY={root} PYTHONPATH={repository}/tests exec {sys.executable} -m support.fake_sky "$@"'
+    program = script(root / "sky", line)
+    (root / "someone-elses.up").touch()
+    yield program
+    assert [path.stem for path in root.glob("*.up")] == ["someone-elses"]
+
+
+class TestSkyPilot(BackendContract):
+    @pytest.fixture
+    def settings(self, tiny_model, sky):
+        return on("skypilot", tiny_model, sky=str(sky), poll_seconds=0.1)
+
+    @pytest.fixture
+    def leftovers(self, sky):
+        return lambda: list(sky.parent.glob("aitai-*.up"))
+
+
+@pytest.mark.skipif(not REAL_SKY, reason="set AITAI_TEST_SKY_PYTHON to a Python that has SkyPilot")
+def test_the_real_skypilot_accepts_every_task_and_flag(sky, cli):
+    flags = [f"--set=backends.skypilot.{value}" for value in (f"sky={sky}", "python=no-python")]
+    done = cli("run", "--backend", "skypilot", "--preset", "smoke", "--max-usd", 5, *flags)
+    assert "doesn't install" in done.stderr
+    calls = [json.loads(line) for line in Path(sky.parent, "calls.jsonl").read_text().splitlines()]
+    calls.append({"arguments": [*STATUS, "--refresh", "a-cluster"], "task": None})
+    assert {call["arguments"][0] for call in calls} == {"launch", "status", "down"}
+    parsed = subprocess.run(
+        [REAL_SKY, "-c", ACCEPTS],
+        input=json.dumps(calls),
+        env=os.environ | {"SKYPILOT_DISABLE_USAGE_COLLECTION": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert parsed.returncode == 0, parsed.stderr
+    assert [json.loads(line) for line in parsed.stdout.splitlines()] == [
+        [{"RTXA5000": 2}, 0.7, True, 1, "jobs"],
+        [{"A40": 2}, 1.0, True, 1, "jobs"],
+    ]
