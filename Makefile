@@ -48,3 +48,9 @@ $(VENV)/.installed: $(PROJECTS) constraints.txt | $(BIN)/python
 $(VENV)/.dev: $(VENV)/.installed requirements-dev.txt
 	$(PIP) --requirement requirements-dev.txt $(EXTRAS:%=--editable %)
 	@touch $@
+
+# SkyPilot's dependencies clash with Runpod's, so the tests keep it apart, as users do.
+.venv-sky/.installed:
+	$(PYTHON) -m venv .venv-sky
+	.venv-sky/bin/python -m pip install --quiet --no-compile skypilot==0.14.1
+	@touch $@

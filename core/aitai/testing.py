@@ -46,7 +46,7 @@ class BackendContract:
             [baseline, *_] = await controller.measure_baselines(setup.families[:1])
             root, pool = controller.folder.root, controller.pool
 
-            work = _job(setup, root, "good")
+            work = await _job(setup, root, "good")
             trained = await pool.submit(work)
             assert (trained.status, trained.key) == ("scored", baseline.key), trained.error
             assert any((root / "good" / WEIGHTS).iterdir())
@@ -55,13 +55,13 @@ class BackendContract:
             again = await pool.submit(work.model_copy(update={"id": "again", "kind": "score"}))
             assert again.scores == trained.scores, again.error
 
-            work = _job(setup, root, "bad")
+            work = await _job(setup, root, "bad")
             for path in (root / "bad" / JOB).iterdir():
                 path.write_text("(")
             assert (await pool.submit(work)).status == "crashed"
             most = len(leftovers())
 
-            unwanted = asyncio.create_task(pool.submit(_job(setup, root, "unwanted")))
+            unwanted = asyncio.create_task(pool.submit(await _job(setup, root, "unwanted")))
             await called_off.wait()
             unwanted.cancel()
             with suppress(asyncio.CancelledError):
@@ -83,11 +83,11 @@ def _small(settings: RunSettings) -> Setup:
     return Setup(settings.model_copy(update={"evaluation": evaluation, "pool": pool, "job": job}))
 
 
-def _job(setup: Setup, root: Path, name: str) -> Work:
+async def _job(setup: Setup, root: Path, name: str) -> Work:
     family, job = setup.families[0], root / name / JOB
     rules = setup.rules(family)
     setup.job_format.write_template(job, rules)
-    spec = setup.job_format.validate(job, rules, setup.sandbox).spec
+    spec = (await asyncio.to_thread(setup.job_format.validate, job, rules, setup.sandbox)).spec
     assert spec is not None
     return Work(
         id=name,

@@ -86,8 +86,8 @@ class TestRunpod(BackendContract):
 def sky(sshd, tmp_path, repository, monkeypatch):
     root = tmp_path / "sky"
     monkeypatch.setenv("HOME", str(root))
-    line = f'FAKE_SKY={root} PYTHONPATH={repository}/tests exec {sys.executable} -m support.fake_sky "$@"'
-    program = script(root / "sky", line)
+    variables = f"FAKE_SKY={root} PYTHONPATH={repository}/tests"
+    program = script(root / "sky", f'{variables} exec {sys.executable} -m support.fake_sky "$@"')
     (root / "someone-elses.up").touch()
     yield program
     assert [path.stem for path in root.glob("*.up")] == ["someone-elses"]

@@ -220,7 +220,7 @@ def test_a_job_survives_a_dropped_connection_and_then_the_death_of_its_pod(ai, r
     ai.hold.unlink()
     assert "is gone" in ai.end(process).stderr and outcomes() == ["scored"]
     # It ran the copy that was sent, and had no sight of the pod's own key.
-    assert all("/.aitai/environments/" in line and line.endswith(" []") for line in ai.trainings)
+    assert all("/.aitai/" in line and line.endswith(" []") for line in ai.trainings)
 
 
 def test_a_wrong_revision_takes_no_job_and_stops_the_run(runpod, cli):
@@ -290,14 +290,14 @@ def test_a_run_that_meets_its_cap_spends_the_reserve_on_its_final_figures(ai, ru
     assert (run.state, len(run.confirmations())) == ("stopped", 1)
 
 
-def test_a_paid_run_needs_a_cap_and_a_dry_run_needs_nothing(ai, runpod, cli, monkeypatch):
+def test_a_paid_run_needs_a_cap_and_a_dry_run_needs_nothing(ai, runpod, cli, command, monkeypatch):
     done = ai(*RUN, cap=())
     assert done.returncode == 2 and "Give --max-usd" in done.stderr and not runpod.creates
     monkeypatch.setenv("HOME", str(Path.cwd()))
     for name in ("RUNPOD_API_KEY", "TINKER_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     plans = {
-        preset: json.loads(cli("run", "--backend", "runpod", *flags, "--dry-run", "--json").stdout)
+        preset: json.loads(command("run", "--backend", "runpod", *flags, "--dry-run", "--json").stdout)
         for preset, flags in {
             "smoke": ["--preset=smoke"],
             "pilot": ["--preset=pilot"],

@@ -7,6 +7,7 @@ import ast
 import importlib.util
 import re
 import tomllib
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -81,7 +82,7 @@ def test_vllms_source_has_every_flag_and_field_that_the_scorer_uses(multi_hop):
     known |= {"--" + name.replace("_", "-") for name in fields("entrypoints/openai/cli_args.py")}
     command = vllm_command(Path("m"), Path("a"), 1, 1, 0.5)
     assert {part for part in command if part.startswith("--")} <= known
-    value = dict(zip(command, command[1:], strict=False))
+    value = dict(pairwise(command))
     assert f'"{value["--tool-call-parser"]}": (' in (root / "tool_parsers/__init__.py").read_text()
     assert f'"{value["--reasoning-parser"]}": (' in (root / "reasoning/__init__.py").read_text()
     assert re.search(
