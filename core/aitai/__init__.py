@@ -13,6 +13,7 @@ from aitai.api import (
     plan,
     run,
     run_job,
+    teach,
 )
 from aitai.authoring.checks import FamilyReport, check_family
 from aitai.authoring.jsonl import jsonl_family
@@ -38,12 +39,13 @@ from aitai.errors import (
     WorkerLost,
     closest,
 )
-from aitai.evaluation import Scores, evaluate
+from aitai.evaluation import Example, Scores, evaluate
+from aitai.excerpt import tools_and_checker
 from aitai.family import CallTool, Family, Item, Tier, World
 from aitai.files import append_line, parse_toml, read_lines, read_text, require_empty, write_json
 from aitai.fleet import Fleet
 from aitai.hookspecs import hookimpl
-from aitai.intervals import Estimate
+from aitai.intervals import Estimate, student
 from aitai.jobs import (
     Choice,
     Edit,
@@ -67,6 +69,7 @@ from aitai.kinds import (
     JobProcess,
     OuterTrainer,
     Preset,
+    Reporter,
     RewardComponent,
     Rung,
     Sandbox,
@@ -79,6 +82,7 @@ from aitai.planning import Plan
 from aitai.pruning import ranked
 from aitai.records import Baseline, Charge, Confirmation, Cost, EpisodeRecord, StepRecord
 from aitai.registry import installed
+from aitai.rescoring import Rescoring, rescore
 from aitai.rollout import Rollout, map_concurrently, roll_out
 from aitai.run_folder import RunFolder
 from aitai.running import resume
@@ -110,6 +114,7 @@ __all__ = [
     "Episode",
     "EpisodeRecord",
     "Estimate",
+    "Example",
     "Expense",
     "Family",
     "FamilyReport",
@@ -143,7 +148,9 @@ __all__ = [
     "Reply",
     "ReplyLost",
     "Report",
+    "Reporter",
     "Request",
+    "Rescoring",
     "Result",
     "RewardComponent",
     "Rollout",
@@ -199,6 +206,7 @@ __all__ = [
     "read_lines",
     "read_text",
     "require_empty",
+    "rescore",
     "resume",
     "roll_out",
     "run",
@@ -206,7 +214,10 @@ __all__ = [
     "same_answer",
     "say",
     "settings_from",
+    "student",
+    "teach",
     "terminal",
+    "tools_and_checker",
     "watching",
     "write_json",
 ]

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aitai import running
-from aitai.config import load_settings
+from aitai.config import load_settings, with_family_files
 from aitai.controller import Controller
 from aitai.errors import AitaiError, UsageError
+from aitai.family_file import is_path
 from aitai.files import require_empty
 from aitai.job_folder import note_family, noted_family, require_job
 from aitai.jobs import Submission, Validation
@@ -36,6 +37,17 @@ def run(
     if settings.evaluation.split == "sealed":
         raise UsageError("A run can't train on the sealed set. It is for `aitai eval --sealed`.")
     return running.start(Setup(settings), out, observer, running.loops, with_agent=True)
+
+
+def teach(
+    settings: RunSettings, out: str | Path | None = None, observer: Observer | None = None
+) -> RunFolder:
+    """`settings.steps` tries at the settings' one family. The run then confirms the best."""
+    if len(settings.families) != 1:
+        raise UsageError("Name the one family to teach.")
+    held_out = settings.held_out.model_copy(update={"every": 0})
+    changes = {"teach": True, "groups": 1, "group_size": 1, "held_out": held_out}
+    return run(settings.model_copy(update=changes), out, observer)
 
 
 def plan(settings: RunSettings) -> Plan:
@@ -96,11 +108,11 @@ def measure_baselines(settings: RunSettings, observer: Observer | None = None) -
 def new_job(folder: str | Path, family: str, settings: RunSettings | None = None) -> None:
     """Write a family's starter job."""
     folder, setup = Path(folder), Setup(_seeded(settings or load_settings()))
-    chosen, tier = setup.registry.family(family), setup.settings.tier
+    chosen, tier = setup.family(family), setup.settings.tier
     rules = setup.rules(chosen)
     require_empty(folder)
     setup.job_format.write_starter(folder, chosen, tier, rules, derive_seed(setup.seed, "starter"))
-    note_family(folder, family, tier)
+    note_family(folder, str(Path(family).absolute()) if is_path(family) else family, tier)
 
 
 def check_job(
@@ -174,4 +186,5 @@ def _for_job(folder: Path, family: str | None, settings: RunSettings) -> RunSett
     family = family or (noted.family if noted else next(iter(settings.families), None))
     keeps_tier = noted and noted.family == family and "tier" not in settings.model_fields_set
     tier = noted.tier if noted and keeps_tier else settings.tier
-    return settings.model_copy(update={"families": (family,) if family else (), "tier": tier})
+    changes = {"families": (family,) if family else (), "tier": tier}
+    return with_family_files(settings.model_copy(update=changes))

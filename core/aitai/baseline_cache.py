@@ -8,14 +8,16 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from aitai import answers
-from aitai.evaluation import Scores
 from aitai.family import Family, Item
 from aitai.files import write_json
 from aitai.work import ModelInfo
+
+M = TypeVar("M", bound=BaseModel)
 
 
 def score_key(
@@ -34,17 +36,17 @@ def score_key(
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def recall(key: str) -> Scores | None:
+def recall(key: str, kind: type[M]) -> M | None:
     try:
-        return Scores.model_validate_json(_path(key).read_bytes())
+        return kind.model_validate_json(_path(key).read_bytes())
     except (OSError, ValidationError):
         return None
 
 
-def remember(key: str, scores: Scores) -> None:
+def remember(key: str, value: BaseModel) -> None:
     # The run keeps its own copy, so a cache that can't be written costs only time.
     with contextlib.suppress(OSError):
-        write_json(_path(key), scores)
+        write_json(_path(key), value)
 
 
 def cache_folder() -> Path:
@@ -54,7 +56,7 @@ def cache_folder() -> Path:
 
 
 def _path(key: str) -> Path:
-    return cache_folder() / "baselines" / f"{key}.json"
+    return cache_folder() / f"{key}.json"
 
 
 def _source(module: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from aitai.errors import MissingPlugin, UsageError, closest
+from aitai.family_file import is_path
 from aitai.files import parse_toml, read_text
 from aitai.registry import KINDS, Registry, extra_for, installed
 from aitai.settings import RunSettings
@@ -22,7 +23,7 @@ PICKED_BY = {
     "job_formats": "job_format",
     "sandboxes": "sandbox",
 }
-_WITH_TABLES = (*PICKED_BY, "rewards", "gpu_ladders")
+_WITH_TABLES = (*PICKED_BY, "rewards", "gpu_ladders", "reporters")
 
 
 def load_settings(
@@ -61,7 +62,7 @@ def load_settings(
     ]
     if faults:
         raise UsageError("\n".join(faults))
-    settings = RunSettings.model_validate(merged)
+    settings = with_family_files(RunSettings.model_validate(merged))
     for kind, key in PICKED_BY.items():
         if name := getattr(settings, key):
             registry.get(kind, name)
@@ -71,7 +72,7 @@ def load_settings(
     for name in settings.reward.weights:
         registry.get("rewards", name)
     for name in (*settings.families, *settings.held_out.families):
-        registry.family(name).tier(settings.tier)
+        registry.family(str(settings.family_files.get(name, name))).tier(settings.tier)
     return settings
 
 
@@ -84,6 +85,24 @@ def load_run_settings(
         backend = load_settings(config, **values).backend or registry.default("backends")
         preset = registry.get("backends", backend).preset
     return load_settings(config, preset=preset, **values)
+
+
+def with_family_files(settings: RunSettings) -> RunSettings:
+    """A family that is given by its path gets its name there, and its path in `family_files`."""
+    registry, files = installed(), {}
+
+    def named(given: Iterable[str]) -> tuple[str, ...]:
+        names = []
+        for each in given:
+            if is_path(each) or each in settings.family_files:
+                path = settings.family_files.get(each, Path(each)).absolute()
+                files[each := registry.family(str(path)).name] = path
+            names.append(each)
+        return tuple(names)
+
+    held_out = settings.held_out.model_copy(update={"families": named(settings.held_out.families)})
+    changes = {"families": named(settings.families), "held_out": held_out, "family_files": files}
+    return settings.model_copy(update=changes) if files or settings.family_files else settings
 
 
 def setting_fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -108,6 +127,8 @@ def _read_config(path: Path) -> dict[str, Any]:
     episode = values.get("episode")
     if isinstance(episode, dict) and isinstance(episode.get("instructions"), str):
         episode["instructions"] = path.parent / episode["instructions"]
+    if isinstance(families := values.get("families"), list):
+        values["families"] = [str(path.parent / f) if is_path(str(f)) else f for f in families]
     return values
 
 

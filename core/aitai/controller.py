@@ -103,7 +103,7 @@ class Controller:
         self._playing.add(episode.id)
         self._progress(episode.id, Progress(stage="writing"))
         if setup.agent.starts_from == "starter":
-            family = setup.registry.family(brief.family)
+            family = setup.family(brief.family)
             choices = setup.job_format.write_starter(
                 job, family, brief.tier, brief.rules, brief.seed
             )
@@ -139,7 +139,8 @@ class Controller:
         noted = noted_family(folder / JOB)
         by_model = self.setup.agent.writes_code if agent else bool(noted and noted.by_model)
         if self.folder.submission(episode.id) is None:
-            note_family(folder / JOB, brief.family, brief.tier, by_model=by_model)
+            family = self.setup.settings.family_files.get(brief.family, brief.family)
+            note_family(folder / JOB, str(family), brief.tier, by_model=by_model)
             self.folder.add_submission(episode.id, submission)
         self._playing.add(episode.id)
         result = None
@@ -250,7 +251,7 @@ class Controller:
         result = await self.pool.submit(work)
         if result.scores is None:
             raise AitaiError(result.error or f"The baseline of {model} was lost.")
-        measured = result.model_dump(include={"model", "scorer", "key", "scores"})
+        measured = result.model_dump(include={"model", "scorer", "key", "scores", "examples"})
         baseline = self._baselines[family][model] = Baseline(family=family, tier=tier, **measured)
         self.note_model(baseline.model)
         self.folder.add_baseline(baseline)

@@ -6,6 +6,7 @@ from typing import Any
 
 from aitai.config import load_run_settings, load_settings
 from aitai.errors import UsageError
+from aitai.registry import installed
 from aitai.run_folder import RunFolder
 from aitai.settings import RunSettings
 
@@ -31,10 +32,23 @@ def settings_from(
 def inherited(run: RunFolder, agent: str | None = None) -> RunSettings:
     """A run's settings, without the consents that were given for that run alone."""
     settings = run.info.settings
-    changes: dict[str, Any] = {"max_usd": None, "allow_unconfined": False}
+    changes: dict[str, Any] = {"max_usd": None, "allow_unconfined": False, "teach": False}
     if agent not in (None, settings.agent):
         changes |= {"agent_weights": "", "outer_trainer": ""}
     return settings.model_copy(update=changes)
+
+
+def agent_of(source: str) -> dict[str, Any]:
+    """The settings for an agent's name, an earlier run's last agent, or an exported one."""
+    if source in (entry.name for entry in installed().entries("agents")):
+        return {"agent": source}
+    if not Path(source, "run.json").exists():
+        is_place = Path(source).is_dir() or "/" in source
+        return {"agent_weights": adapter_place(source)} if is_place else {"agent": source}
+    run = RunFolder.open(source)
+    weights = run.checkpoints()
+    keys = {"agent", "agents", "outer_trainer", "outer_trainers"}
+    return run.info.settings.model_dump(include=keys) | {"agent_weights": weights[max(weights)]}
 
 
 def adapter_place(source: str | Path) -> str:

@@ -39,6 +39,19 @@ class Scores(Frozen):
         return paired_gain(before.correct, self.correct)
 
 
+class Example(Frozen):
+    """How a model played a dev item."""
+
+    prompt: str
+    answer: str
+    rollout: Rollout
+    verdict: Verdict
+
+
+class Examples(Frozen):
+    played: tuple[Example, ...]
+
+
 async def attempt(
     policy: Policy, family: Family, tier: str, item: Item, opening: Request | None = None
 ) -> tuple[Rollout, Verdict]:
@@ -77,3 +90,14 @@ async def evaluate(
         return verdict
 
     return Scores(verdicts=tuple(await map_concurrently(judge, items, concurrency)))
+
+
+async def examples(policy: Policy, family: Family, tier: str, items: Sequence[Item]) -> Examples:
+    opening = family.opening(tier)
+    results = await map_concurrently(lambda i: attempt(policy, family, tier, i, opening), items)
+    return Examples(
+        played=tuple(
+            Example(prompt=item.prompt, answer=item.answer, rollout=rollout, verdict=verdict)
+            for item, (rollout, verdict) in zip(items, results, strict=True)
+        )
+    )

@@ -58,6 +58,11 @@ def register_sandboxes(register: Callable[[type[kinds.Sandbox]], None]) -> None:
 
 
 @hookspec
+def register_reporters(register: Callable[[type[kinds.Reporter]], None]) -> None:
+    """Register what is written when a run ends."""
+
+
+@hookspec
 def register_presets(register: Callable[[kinds.Preset], None]) -> None:
     """Register named sets of settings."""
 

@@ -29,11 +29,11 @@ def accuracy(correct: Sequence[bool]) -> Estimate:
 def mean(values: Sequence[float]) -> Estimate:
     """The mean of two or more values, with Student's interval."""
     n, centre = len(values), fmean(values)
-    half = _student(n - 1) * stdev(values) / sqrt(n)
+    half = student(n - 1) * stdev(values) / sqrt(n)
     return Estimate(value=centre, low=centre - half, high=centre + half, n=n)
 
 
-def _student(freedom: int) -> float:
+def student(freedom: int) -> float:
     """The t distribution's 97.5% point. From 4 degrees on, Fisher's series is within 0.1%."""
     if freedom < 4:
         return (12.706, 4.303, 3.182)[freedom - 1]

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from aitai.brief import Brief
     from aitai.controller import Controller
     from aitai.fleet import Fleet
+    from aitai.run_folder import RunFolder
 
 
 class Diagnosis(Frozen):
@@ -216,6 +217,12 @@ class Agent(Plugin, ABC):
     @abstractmethod
     def policy(self, brief: Brief, choices: Sequence[Choice], model: Policy | None) -> Policy:
         """The policy for one episode. `model` is the outer trainer's, if the agent learns."""
+
+
+class Reporter(Plugin, ABC):
+    @abstractmethod
+    def write(self, run: RunFolder) -> Path | None:
+        """Called when a run has ended. Returns a file that the user should hear of."""
 
 
 class JobProcess(Protocol):

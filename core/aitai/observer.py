@@ -1,5 +1,7 @@
 """How a run tells whoever is watching what it is doing."""
 
+from pathlib import Path
+
 from aitai.planning import Plan
 from aitai.records import Baseline, Confirmation, EpisodeRecord, StepRecord
 from aitai.run_folder import RunFolder
@@ -30,3 +32,5 @@ class Observer:
 
     def on_spend(self, usd: float) -> None:
         """What the run has spent so far, in all."""
+
+    def on_report(self, path: Path) -> None: ...

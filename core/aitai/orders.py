@@ -12,8 +12,9 @@ from pathlib import Path
 
 from aitai import baseline_cache
 from aitai.base import Frozen
+from aitai.chat import Policy
 from aitai.errors import AitaiError, JobError, MachineBroken, UsageError, explain
-from aitai.evaluation import Scores, evaluate
+from aitai.evaluation import Examples, Scores, evaluate, examples
 from aitai.family import Item
 from aitai.files import append_line, full_disk, sync_folder, write_json
 from aitai.jobs import JobSpec
@@ -33,6 +34,8 @@ from aitai.work import (
     TrainStep,
     Usage,
 )
+
+_EXAMPLES_SEED = 1  # The worked examples in every prompt come from seed 0.
 
 
 class Trained(Frozen):
@@ -72,23 +75,35 @@ class _Task:
             if self.trained.error:
                 raise JobError(self.trained.error)
 
-        family = setup.registry.family(work.family)
+        family = setup.family(work.family)
         key = baseline_cache.score_key(family, work.tier, self._items, model, scorer)
+        shown = setup.settings.evaluation.dev_items if work.split == "eval" else 0
+        dev = list(itertools.islice(family.stream(work.tier, "dev", _EXAMPLES_SEED), shown))
         if work.kind == "baseline":
-            scores = baseline_cache.recall(key)
-            if scores is None:
-                scores = self._score(model, None)
-                baseline_cache.remember(key, scores)
+            dev_key = "examples/" + baseline_cache.score_key(family, work.tier, dev, model, scorer)
+            scores = baseline_cache.recall(f"baselines/{key}", Scores)
+            played = baseline_cache.recall(dev_key, Examples) if dev else Examples(played=())
+            if scores is None or played is None:
+                scores, played = self._score(model, None, dev, scores)
+                baseline_cache.remember(f"baselines/{key}", scores)
+                baseline_cache.remember(dev_key, played)
         else:
-            scores = self._score(model, self._folder / WEIGHTS)
-        return Result(status="scored", model=model, scorer=scorer, key=key, scores=scores)
+            scores, played = self._score(model, self._folder / WEIGHTS, dev)
+        return Result(
+            status="scored",
+            model=model,
+            scorer=scorer,
+            key=key,
+            scores=scores,
+            examples=played.played,
+        )
 
     @cached_property
     def _items(self) -> list[Item]:
         """First asked for when the job's process is gone."""
         work, setup = self._work, self._setup
         size = setup.settings.evaluation.items
-        family = setup.registry.family(work.family)
+        family = setup.family(work.family)
         return family.items(work.tier, work.split, size, setup.evaluation_seed)
 
     def _train_once(self, job: JobSpec, model: ModelInfo) -> Trained:
@@ -103,7 +118,7 @@ class _Task:
 
     def _train(self, job: JobSpec, model: ModelInfo) -> Trained:
         setup, folder, limits = self._setup, self._folder, self._setup.limits
-        tier = setup.registry.family(self._work.family).tier(self._work.tier)
+        tier = setup.family(self._work.family).tier(self._work.tier)
         if self._work.confined:
             try:
                 setup.require_confinement("This job's code was not shipped with aitai")
@@ -148,19 +163,26 @@ class _Task:
             failure = str(error)
         return Trained(usage=usage, overlap=host.overlap_with(self._items), error=failure)
 
-    def _score(self, model: ModelInfo, weights: Path | None) -> Scores:
-        trainer, family = self._setup.inner_trainer, self._setup.registry.family(self._work.family)
+    def _score(
+        self, model: ModelInfo, weights: Path | None, dev: list[Item], frozen: Scores | None = None
+    ) -> tuple[Scores, Examples]:
+        trainer, family = self._setup.inner_trainer, self._setup.family(self._work.family)
         counter, items = itertools.count(), self._items
 
         def count() -> None:
             self._enter(Progress(stage="scoring", done=next(counter), total=len(items)))
 
+        async def play(policy: Policy) -> tuple[Scores, Examples]:
+            tier, limit = self._work.tier, trainer.concurrency
+            scores = frozen or await evaluate(
+                policy, family, tier, items, concurrency=limit, on_item=count
+            )
+            # Afterwards, since what shares a batch can change a score.
+            return scores, await examples(policy, family, tier, dev)
+
         count()
         with trainer.policy(model, weights) as policy:
-            tier, limit = self._work.tier, trainer.concurrency
-            return asyncio.run(
-                evaluate(policy, family, tier, items, concurrency=limit, on_item=count)
-            )
+            return asyncio.run(play(policy))
 
     def _enter(self, progress: Progress) -> None:
         self.job_was_running = self._work.kind == "train"

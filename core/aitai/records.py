@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from aitai.base import Frozen
-from aitai.evaluation import Scores
+from aitai.evaluation import Example, Scores
 from aitai.intervals import Estimate
 from aitai.jobs import Value
 from aitai.settings import RunSettings
@@ -139,6 +139,7 @@ class Baseline(Frozen):
     scorer: str
     key: str
     scores: Scores
+    examples: tuple[Example, ...] = ()
 
 
 class RunInfo(Frozen):
@@ -154,6 +155,8 @@ class RunInfo(Frozen):
     """Held-out families that the agent was told to train on. They show no transfer."""
     instructions: str | None = None
     """The agent's, as it read them."""
+    family_digests: dict[str, str] = Field(default_factory=dict)
+    """A hash of each family's file, for those that were given by path."""
     checkpoints: dict[int, str | None] | None = None
     """Given only by `aitai eval`, which trains no agent: the weights that it compares, by step."""
     complete: bool | None = None

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import click
 import pluggy
 
-from aitai import hookspecs, kinds
+from aitai import family_file, hookspecs, kinds
 from aitai.base import Frozen
 from aitai.errors import UsageError, closest, explain, suggest
 from aitai.family import Family
@@ -26,6 +27,7 @@ KINDS: dict[str, tuple[str, type]] = {
     "agents": ("agent", kinds.Agent),
     "job_formats": ("job format", kinds.JobFormat),
     "sandboxes": ("sandbox", kinds.Sandbox),
+    "reporters": ("reporter", kinds.Reporter),
     "presets": ("preset", kinds.Preset),
     "commands": ("command", click.Command),
 }
@@ -89,6 +91,9 @@ class Registry:
         return suggest(name, known) + ("" if closest(name, known) else self._causes())
 
     def family(self, name: str) -> Family:
+        """By its name, or by the path of its file."""
+        if family_file.is_path(name):
+            return family_file.load(Path(name).absolute())
         family: Family = self.get("families", name)
         return family
 

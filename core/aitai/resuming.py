@@ -1,5 +1,6 @@
 """What must hold, and what must be mended, before a stopped run goes on."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -34,6 +35,9 @@ def accepted_changes(info: RunInfo, setup: Setup) -> list[str]:
     ]
     if not refused and info.instructions not in (None, instructions(setup)):
         refused.append("the text of the agent's instructions has changed")
+    now = digests(setup.settings)
+    changed = [name for name, old in info.family_digests.items() if now.get(name, old) != old]
+    refused += [f"the file {setup.settings.family_files[name]} has changed" for name in changed]
     if refused:
         advice = "Leave out the change, or start a new run with --from. Nothing was touched."
         lines = ["A run can't go on with other settings:", *(f"  {c}" for c in refused), advice]
@@ -41,12 +45,18 @@ def accepted_changes(info: RunInfo, setup: Setup) -> list[str]:
     return list(changes.values())
 
 
+def digests(settings: RunSettings) -> dict[str, str]:
+    files = settings.family_files.items()
+    return {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files}
+
+
 def check_resumable(folder: RunFolder, setup: Setup) -> None:
     info = folder.info
+    trains = info.checkpoints is None and not info.settings.teach
     if not info.settings.agent:
         if not any(folder.root.glob("episodes/*/submission.json")):
             raise UsageError(f"{folder.root} was stopped before it held its job. Run that again.")
-    elif setup.agent.learns and info.checkpoints is None and not setup.outer_trainer.resumes:
+    elif setup.agent.learns and trains and not setup.outer_trainer.resumes:
         raise UsageError(f"The outer trainer '{setup.outer_trainer.name}' can't resume a run.")
 
 

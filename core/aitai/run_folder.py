@@ -204,6 +204,11 @@ class RunFolder:
     def transcript(self, episode: str) -> list[Message]:
         return read_lines(self.episode_folder(episode) / "transcript.jsonl", Message)
 
+    def result(self, episode: str) -> Result | None:
+        """What the worker found, item by item."""
+        path = self.episode_folder(episode) / "result.json"
+        return Result.model_validate_json(path.read_bytes()) if path.exists() else None
+
     def curve(self, episode: str) -> list[TrainStep]:
         return read_lines(self.episode_folder(episode) / CURVE, TrainStep)
 

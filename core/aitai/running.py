@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from itertools import count
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from aitai import resuming, schedule
 from aitai.brief import instructions
 from aitai.controller import Controller
-from aitai.errors import UsageError
+from aitai.errors import UsageError, explain
 from aitai.money import CapReached
 from aitai.observer import Observer
 from aitai.planning import Plan, plan_of
@@ -23,6 +23,7 @@ from aitai.rollout import map_concurrently
 from aitai.run_folder import RunFolder
 from aitai.settings import RunSettings
 from aitai.setup import Setup
+from aitai.tries import with_earlier_tries
 
 T = TypeVar("T")
 
@@ -44,6 +45,8 @@ def start(
     out = Path(out or new_run_path())
     if setup.sandbox.exposes(out):
         raise UsageError(f"Job code can read {out}, as it is among libraries. Give another --out.")
+    for path in filter(setup.sandbox.exposes, setup.settings.family_files.values()):
+        raise UsageError(f"Job code can read {path}, as it is among libraries. Move it.")
     with RunFolder.create(out, info) as folder:
         return _drive(setup, folder, observer, body)
 
@@ -78,13 +81,14 @@ def resume(
 
 
 def describe(setup: Setup, *, with_agent: bool, **facts: Any) -> RunInfo:
-    trains = with_agent and "checkpoints" not in facts
+    trains = with_agent and "checkpoints" not in facts and not setup.settings.teach
     return RunInfo(
         started=datetime.now(UTC),
         settings=setup.resolved(with_agent=with_agent),
         versions=_versions(setup.registry),
         trained_on_held_out=tuple(f.name for f in setup.families if f.held_out and trains),
         instructions=instructions(setup) if with_agent else None,
+        family_digests=resuming.digests(setup.settings),
         complete=False if with_agent else None,
         **facts,
     )
@@ -137,6 +141,9 @@ async def _conclude(controller: Controller, checkpoints: Mapping[int, str | None
 
 async def _train(controller: Controller) -> None:
     setup = controller.setup
+    if setup.settings.teach:
+        await _try_in_turn(controller)
+        return
     if controller.steps and controller.folder.info.settings.agent and setup.agent.learns:
         await setup.outer_trainer.train(controller)
         return
@@ -144,6 +151,21 @@ async def _train(controller: Controller) -> None:
         episodes = [episode for group in controller.groups(step) for episode in group]
         await map_concurrently(controller.play, episodes)
         controller.end_step(step)
+
+
+async def _try_in_turn(controller: Controller) -> None:
+    setup, agent = controller.setup, controller.setup.agent
+    async with AsyncExitStack() as stack:
+        model = None
+        if agent.learns and controller.steps:
+            model = await stack.enter_async_context(
+                setup.outer_trainer.models(setup.settings.start)
+            )
+        for step in controller.steps:
+            [[episode]] = controller.groups(step)
+            episode = with_earlier_tries(episode, controller.folder, whole_jobs=agent.writes_code)
+            await controller.play(episode, model() if model else None)
+            controller.end_step(step)
 
 
 async def _evaluate(controller: Controller, checkpoints: Mapping[int, str | None]) -> None:
@@ -161,7 +183,23 @@ def _drive(
             return await body(controller)
 
     observer.on_start(folder)
-    return asyncio.run(main())
+    try:
+        result = asyncio.run(main())
+    except CapReached:
+        _report(setup, folder, observer)
+        raise
+    _report(setup, folder, observer)
+    return result
+
+
+def _report(setup: Setup, folder: RunFolder, observer: Observer) -> None:
+    """The run is over, so a reporter that fails costs it nothing."""
+    for entry in setup.registry.entries("reporters") if folder.episodes() else ():
+        try:
+            if path := setup.make("reporters", entry.name).write(folder):
+                observer.on_report(path)
+        except Exception as error:
+            observer.on_warning(f"Warning: the {entry.name} report failed: {explain(error)}")
 
 
 def require_no_event_loop() -> None:

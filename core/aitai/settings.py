@@ -57,6 +57,8 @@ class EvaluationSettings(Settings):
     """Items in the hidden evaluation."""
     seed: int | None = Field(default=None, ge=0)
     """Fixes those items. Default: derived from the run's seed."""
+    dev_items: int = Field(default=3, ge=0, le=20)
+    """Dev items that each model also plays, for the report to show."""
     split: Literal["eval", "sealed"] = "eval"
     """Which hidden set is scored. `aitai eval --sealed` sets it."""
     confirm: Annotated[bool, Adjustable] = True
@@ -112,6 +114,10 @@ class RunSettings(Settings):
     """Episodes that share a brief."""
     families: Names = ()
     """What the agent trains on. Default: every installed family that isn't held out."""
+    family_files: dict[str, Path] = Field(default_factory=dict)
+    """The file of each family that was given by its path."""
+    teach: bool = False
+    """Each step is one try at one task, which sees the earlier ones. The agent doesn't learn."""
     tier: str = "easy"
     """The difficulty of the items."""
 
@@ -155,6 +161,7 @@ class RunSettings(Settings):
     outer_trainers: PluginTables = Field(default_factory=dict)
     job_formats: PluginTables = Field(default_factory=dict)
     sandboxes: PluginTables = Field(default_factory=dict)
+    reporters: PluginTables = Field(default_factory=dict)
     rewards: PluginTables = Field(default_factory=dict)
 
     @property

@@ -25,6 +25,7 @@ class Setup:
     def __init__(self, settings: RunSettings) -> None:
         self.settings = settings
         self.registry = installed()
+        self._families: dict[str, Family] = {}
         self.seed = secrets.randbits(_SEED_BITS) if settings.seed is None else settings.seed
 
     @cached_property
@@ -72,9 +73,15 @@ class Setup:
             raise UsageError("No reward component has a weight. Install aitai-rewards, or set one.")
         return Reward(sorted(terms, key=lambda term: -term[1]), self.settings.reward.no_submission)
 
+    def family(self, name: str) -> Family:
+        if name not in self._families:
+            path = self.settings.family_files.get(name)
+            self._families[name] = self.registry.family(str(path) if path else name)
+        return self._families[name]
+
     @cached_property
     def families(self) -> list[Family]:
-        named = [self.registry.family(name) for name in self.settings.families]
+        named = list(map(self.family, self.settings.families))
         found = named or [
             e.value for e in self.registry.entries("families") if not e.value.held_out
         ]
@@ -86,7 +93,7 @@ class Setup:
 
     @cached_property
     def held_out_families(self) -> list[Family]:
-        named = [self.registry.family(name) for name in self.settings.held_out.families]
+        named = list(map(self.family, self.settings.held_out.families))
         found = named or [e.value for e in self.registry.entries("families") if e.value.held_out]
         if not found:
             raise UsageError("No held-out family is installed. Name one to evaluate on.")

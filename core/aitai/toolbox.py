@@ -13,7 +13,8 @@ from aitai.chat import ToolCall, ToolSpec
 class Toolbox:
     """Functions whose first parameter is the state that they act on, which the model never sees.
 
-    The other parameters give a tool's schema, and the docstring its description.
+    The other parameters give a tool's schema, and the docstring its description. A function
+    whose attribute `takes_world` is false has no such first parameter.
     """
 
     def __init__(self, functions: Iterable[Callable[..., Any]]) -> None:
@@ -37,7 +38,8 @@ class Toolbox:
         except ValidationError as error:
             faults = (": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
             return f"error: {'; '.join(faults)}"
-        return as_text(self._functions[call.name](state, **dict(arguments)))
+        function = self._functions[call.name]
+        return as_text(function(*[state] * _takes_world(function), **dict(arguments)))
 
 
 def as_text(result: Any) -> str:
@@ -49,7 +51,11 @@ def _arguments_model(function: Callable[..., Any]) -> type[BaseModel]:
     hints = get_type_hints(function, include_extras=True)
     fields: dict[str, Any] = {
         p.name: (hints.get(p.name, str), ... if p.default is p.empty else p.default)
-        for p in list(inspect.signature(function).parameters.values())[1:]
+        for p in list(inspect.signature(function).parameters.values())[_takes_world(function) :]
     }
     # Named as MCP servers name it, so that training and evaluation show the model one schema.
     return create_model(f"{function.__name__}Arguments", **fields)
+
+
+def _takes_world(function: Callable[..., Any]) -> bool:
+    return getattr(function, "takes_world", True)

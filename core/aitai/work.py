@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from aitai.base import Frozen
-from aitai.evaluation import Scores
+from aitai.evaluation import Example, Scores
 from aitai.jobs import JobHost, JobSpec
 from aitai.settings import JobLimits, RunSettings
 
@@ -96,6 +96,7 @@ class Result(Frozen):
     key: str | None = None
     """A hash of all that decides a score except trained weights. Scores compare if it's equal."""
     scores: Scores | None = None
+    examples: tuple[Example, ...] = ()
     usage: Usage | None = None
     overlap: int | None = None
     """How many of the job's training prompts equal the prompt of a hidden item."""

@@ -297,7 +297,9 @@ def test_a_paid_run_needs_a_cap_and_a_dry_run_needs_nothing(ai, runpod, cli, com
     for name in ("RUNPOD_API_KEY", "TINKER_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     plans = {
-        preset: json.loads(command("run", "--backend", "runpod", *flags, "--dry-run", "--json").stdout)
+        preset: json.loads(
+            command("run", "--backend", "runpod", *flags, "--dry-run", "--json").stdout
+        )
         for preset, flags in {
             "smoke": ["--preset=smoke"],
             "pilot": ["--preset=pilot"],

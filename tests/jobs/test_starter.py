@@ -10,7 +10,7 @@ import aitai
 from aitai.family import split_of
 from aitai.setup import Setup
 from aitai.workspace import Workspace
-from aitai_verifiers_jobs import excerpt, job_toml
+from aitai_verifiers_jobs import job_toml
 
 FAMILIES = [entry.value for entry in aitai.installed().entries("families")]
 
@@ -52,7 +52,7 @@ def family_from(tmp_path, monkeypatch, multi_hop):
 
 
 def test_the_copy_has_all_that_the_tools_use_and_nothing_else(family_from):
-    code = excerpt.tools_and_checker(
+    code = aitai.tools_and_checker(
         family_from("""
             from __future__ import annotations
             import functools, math, random
@@ -84,4 +84,4 @@ def test_the_copy_has_all_that_the_tools_use_and_nothing_else(family_from):
 def test_tools_that_use_the_generator_are_refused(family_from):
     family = family_from("def generate(rng, tier): ...\ndef tool(world): return generate(0, 0)\n")
     with pytest.raises(aitai.AitaiError, match="use the generator"):
-        excerpt.tools_and_checker(family)
+        aitai.tools_and_checker(family)

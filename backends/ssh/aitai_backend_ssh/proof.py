@@ -34,6 +34,7 @@ def prove(claim: Claim) -> None:
             setup.require_confinement("The agent writes its own code")
         except AitaiError as error:
             raise MachineBroken(str(error)) from None
+    _ = setup.families  # One that came as a file may need a library that isn't there.
     setup.inner_trainer.prove(setup.limits.models)
 
 

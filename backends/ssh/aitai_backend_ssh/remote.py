@@ -196,7 +196,9 @@ class RemoteBackend(Backend):
             failure = AitaiError if code in (UNFIT, 127) else WorkerLost
             raise failure(f"The worker doesn't install on {name}: {last_words(said, 6)}")
         confined = bool(settings.agent) and Setup(settings).agent.writes_code
-        claim = Claim(settings=settings, versions=packed.versions, confined=confined)
+        claim = Claim(
+            settings=replica.over_there(settings), versions=packed.versions, confined=confined
+        )
         script = f"{enter} env/bin/python -P -m aitai_backend_ssh.proof"
         answer = await host.run(script, claim.model_dump_json().encode(), seconds=3600)
         verdict = Verdict.model_validate_json(answer.splitlines()[-1])

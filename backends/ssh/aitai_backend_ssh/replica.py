@@ -32,6 +32,9 @@ def pack(settings: RunSettings) -> Replica:
     files = {f"site/{name}": path.read_bytes() for each in shipped for name, path in _files(each)}
     pins = {name: Version(each.version).public for name, each in sorted(libraries.items())}
     files["needs.json"] = json.dumps({"needs": sorted(needs), "pins": pins}).encode()
+    files |= {
+        str(_place(name, path)): path.read_bytes() for name, path in settings.family_files.items()
+    }
     files["install.py"] = Path(__file__).with_name("install.py").read_bytes()
     archive, digest = io.BytesIO(), hashlib.sha256()
     with tarfile.open(fileobj=archive, mode="w:gz", compresslevel=3) as tar:
@@ -44,6 +47,16 @@ def pack(settings: RunSettings) -> Replica:
     versions = {each.name: Version(each.version).public for each in shipped}
     versions |= {name: version for name, version in pins.items() if name in direct}
     return Replica(archive.getvalue(), digest.hexdigest()[:16], versions)
+
+
+def over_there(settings: RunSettings) -> RunSettings:
+    """The settings as a worker needs them, with each family's file at its place in the replica."""
+    files = {name: "replica" / _place(name, path) for name, path in settings.family_files.items()}
+    return settings.model_copy(update={"family_files": files})
+
+
+def _place(name: str, path: Path) -> Path:
+    return Path("families", name, path.name)
 
 
 def _wanted(settings: RunSettings) -> set[str]:

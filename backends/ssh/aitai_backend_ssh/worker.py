@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from aitai import Order, Progress, Report, Result, WorkerLost
 from aitai_backend_ssh.connection import SSH_FAILED, Disconnected, Host, last_words, started
+from aitai_backend_ssh.replica import over_there
 
 if TYPE_CHECKING:
     from aitai_backend_ssh.remote import RemoteBackend
@@ -46,7 +47,9 @@ class RemoteWorker:
         if machines.living[self._name].work != work.id:
             await patiently(lambda: self._send(order, place))
             machines.update(self._name, work=work.id)
-        there = order.model_copy(update={"folder": Path(place)})
+        there = order.model_copy(
+            update={"folder": Path(place), "settings": over_there(order.settings)}
+        )
         result = await patiently(lambda: self._follow(there, report))
         if work.kind == "train":
             await patiently(lambda: self._fetch(place, order.folder))

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from aitai.cli import evaluate, family, job, machine, output, read, reward, run
+from aitai.cli import evaluate, family, job, machine, output, read, rescore, reward, run, teach
 from aitai.errors import AitaiError
 from aitai.files import full_disk
 from aitai.registry import installed
@@ -94,9 +94,11 @@ def main(ctx: click.Context) -> None:
 
 for command in (
     run.run,
+    teach.teach,
     evaluate.evaluate,
     read.status,
     read.show,
+    rescore.rescore,
     job.job,
     family.family,
     run.baseline,

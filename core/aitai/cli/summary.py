@@ -1,6 +1,7 @@
 """A run's state and results, as `run` ends with them and `status` shows them."""
 
 import math
+import shlex
 from typing import Any
 
 from aitai.cli import formats, output
@@ -32,6 +33,8 @@ def as_data(run: RunFolder) -> dict[str, Any]:
     info, steps, state = run.info, run.steps(), run.state
     episodes, charges = run.episodes(), run.charges()
     priced = [charge.usd for charge in charges if charge.usd is not None]
+    taught = info.settings.teach and state == "finished"
+    verdict, beat = _verdict(run, episodes) if taught else (None, None)
     checkpoint = next((step.checkpoint for step in reversed(steps) if step.checkpoint), None)
     return {
         "run": run.root,
@@ -51,9 +54,26 @@ def as_data(run: RunFolder) -> dict[str, Any]:
         "usd": math.fsum(priced) if priced else None,
         "agent_tokens": sum(sum(c.amounts.values()) for c in charges if c.what == "replies"),
         "projection": projection(info, episodes, charges),
+        "verdict": verdict,
+        "beat_untrained": beat,
         "comparison": compare(episodes),
         "episodes": episodes,
     }
+
+
+def _verdict(run: RunFolder, episodes: list[EpisodeRecord]) -> tuple[str, bool | None]:
+    """Whether teaching beat the best untrained model. None if the sealed set can't tell."""
+    if not any(episode.weights for episode in episodes):
+        return "Nothing beat the untrained model: no try gave a trained one.", False
+    if not (found := next(reversed(run.confirmations()), None)):
+        return "The best try was not confirmed on the sealed set.", None
+    scores = f"{found.post.value:.2f} against {found.best_pre.value:.2f} on the sealed set"
+    scores += f", {formats.interval(found.uplift, '+')}"
+    if found.uplift.value <= 0:
+        return f"Nothing beat the untrained model. The best try scores {scores}.", False
+    if found.uplift.low <= 0:
+        return f"Nothing clearly beat the untrained model. The best try scores {scores}.", None
+    return f"{found.episode} beats the untrained model: {scores}.", True
 
 
 def show(run: RunFolder) -> None:
@@ -105,6 +125,11 @@ def show(run: RunFolder) -> None:
         output.echo(f"The last line of {name} is cut short. --resume mends it.", "yellow")
     if episodes:
         output.echo(f"Read an episode: aitai show {formats.path(run.root)} {episodes[-1].id}")
+    if data["verdict"]:
+        output.echo(f"\n{data['verdict']}", "bold")
+        if data["beat_untrained"] is not False:
+            place = shlex.quote(formats.path(run.root))
+            output.echo(f"Get it: aitai export {place} --best --merged --out DIR")
     if data["state"] == "stopped":
         output.echo(formats.how_to_resume(run.root))
 
@@ -163,7 +188,11 @@ def _show_rewards(run: RunFolder, episodes: list[EpisodeRecord], steps: list[Ste
         )
         output.echo(f"Mean reward: {', '.join(means)}.")
     settings = run.info.settings
-    if (skipped := sum(step.skipped_groups or 0 for step in steps)) and settings.outer_trainer:
+    if (
+        (skipped := sum(step.skipped_groups or 0 for step in steps))
+        and settings.outer_trainer
+        and not settings.teach
+    ):
         groups = f"{skipped} of {len(steps) * settings.groups} groups"
         output.echo(f"Skipped for having no two different rewards: {groups}.")
     best = {e.family: e.best_pre for e in episodes if e.best_pre is not None}

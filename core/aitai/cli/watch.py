@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import click
 from rich.console import Group, RenderableType
@@ -92,6 +93,9 @@ class Watcher(Observer):
 
     def on_spend(self, usd: float) -> None:
         self._spent = usd
+
+    def on_report(self, path: Path) -> None:
+        self._line(f"wrote {formats.path(path)}")
 
     def on_warning(self, message: str) -> None:
         self._write(message)

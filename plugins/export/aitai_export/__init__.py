@@ -21,6 +21,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--episode", metavar="ID", help="Export the model that this episode trained.")
 @click.option("--best", is_flag=True, help="Export the trained model with the highest score.")
 @click.option("--family", metavar="NAME", help="For --best, in a run of several families.")
+@click.option("--merged", is_flag=True, help="A whole model, with a script that uses it.")
 @click.option("--push", "repository", metavar="OWNER/NAME", help="Also upload it to the Hub.")
 @click.option("--public", is_flag=True, help="Make a new repository on the Hub public.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
@@ -31,6 +32,7 @@ def export(
     episode: str | None,
     best: bool,
     family: str | None,
+    merged: bool,
     repository: str | None,
     public: bool,
     as_json: bool,
@@ -40,8 +42,10 @@ def export(
         raise UsageError("Give only one of --checkpoint, --episode and --best.")
     if (family and not best) or (public and not repository):
         raise UsageError("--family goes with --best, and --public with --push.")
+    if merged and not (episode or best):
+        raise UsageError("--merged goes with --best or --episode.")
     if episode or best:
-        what = f"the model of episode {export_model(run, out, episode, family)}"
+        what = f"the model of episode {export_model(run, out, episode, family, merged=merged)}"
     else:
         what = f"the agent after step {export_agent(run, out, checkpoint)}"
     url = push(out, repository, public=public) if repository else None

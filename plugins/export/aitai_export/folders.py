@@ -35,6 +35,7 @@ def export_agent(run: str | Path, out: str | Path, checkpoint: int | None = None
         _write_card(
             draft,
             "agent",
+            merged=False,
             settings=settings,
             step=step,
             jobs=sum(e.step <= step and not e.evaluation for e in episodes),
@@ -44,7 +45,12 @@ def export_agent(run: str | Path, out: str | Path, checkpoint: int | None = None
 
 
 def export_model(
-    run: str | Path, out: str | Path, episode: str | None = None, family: str | None = None
+    run: str | Path,
+    out: str | Path,
+    episode: str | None = None,
+    family: str | None = None,
+    *,
+    merged: bool = False,
 ) -> str:
     """The model that an episode trained, by default the best on `family`. Returns its episode."""
     folder = RunFolder.open(run)
@@ -52,7 +58,11 @@ def export_model(
     sealed = next((each for each in folder.confirmations() if each.episode == record.id), None)
     with _draft(Path(out)) as draft:
         shutil.copytree(folder.root / str(record.weights), draft)
-        _write_card(draft, "model", episode=record, sealed=sealed)
+        _write_card(draft, "model", episode=record, sealed=sealed, merged=merged)
+        if merged:
+            from aitai_export.merging import merge
+
+            merge(draft, Setup(folder.info.settings).family(record.family), record.tier)
     return record.id
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from aitai import AitaiError, Choice, Edit, Family, Message, Rules, Value
-from aitai_verifiers_jobs import excerpt, job_toml, source
+from aitai import AitaiError, Choice, Edit, Family, Message, Rules, Value, tools_and_checker
+from aitai_verifiers_jobs import job_toml, source
 from aitai_verifiers_jobs.parameters import BATCH, GROUP, LR, REPLY_TOKENS, STEPS, TEMPERATURE
 
 TRAIN_ITEMS = 256
@@ -39,7 +39,7 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
         key: defaults[key] for key in (STEPS, BATCH, GROUP, TEMPERATURE, LR) if key in defaults
     }
     values[REPLY_TOKENS] = family.tier(tier).max_tokens
-    world = excerpt.tools_and_checker(family)
+    world = tools_and_checker(family)
     train = _rows(family, tier, TRAIN_ITEMS, seed)
     if not train:
         raise AitaiError(f"{family.name} has no train items at tier '{tier}'.")
@@ -81,7 +81,7 @@ def is_shipped(folder: Path, family: Family | None) -> bool:
     shipped = {source.FILE: [_TEMPLATES.get_template("template.py.jinja").render()]}
     if family:
         shipped[source.FILE].append(_starter_source(family))
-        shipped[_WORLD] = [excerpt.tools_and_checker(family)]
+        shipped[_WORLD] = [tools_and_checker(family)]
     # Any other module here could be imported in a library's place.
     modules = [p for p in folder.rglob("*") if p.suffix in (".py", ".pyc", ".so")]
     return all(
@@ -104,7 +104,9 @@ def _program(text: str | bytes) -> str | None:
 
 def _starter_source(family: Family) -> str:
     lines = {name: _line(name, value) for name, value in _CONSTANTS.items()}
-    return _TEMPLATES.get_template("starter.py.jinja").render(family=family, constants=lines)
+    plain = [tool for tool in family.tools if not getattr(tool, "takes_world", True)]
+    template = _TEMPLATES.get_template("starter.py.jinja")
+    return template.render(family=family, constants=lines, plain=plain)
 
 
 def _model_choice(rules: Rules) -> Choice:

@@ -7,15 +7,16 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from aitai import AitaiError, Family
+from aitai.errors import AitaiError
+from aitai.family import Family
 
 
-def tools_and_checker(family: Family) -> str:
+def tools_and_checker(family: Family, *, checker: bool = True) -> str:
     """A module with those functions and what they use, as the family's author wrote them."""
-    functions = list(dict.fromkeys([*family.tools, family.check]))
+    functions = list(dict.fromkeys([*family.tools, *[family.check] * checker]))
     shipped = [f for f in functions if f.__module__.partition(".")[0] == "aitai"]
     own = [f for f in functions if f not in shipped]
-    parts = [f'"""The tools and the checker of {family.name}."""']
+    parts = [f'"""The tools {"and the checker " * checker}of {family.name}."""']
     imports = [f"from aitai import {f.__name__}" for f in shipped]
     body: list[str] = []
     if own:
@@ -37,7 +38,7 @@ def _excerpt(family: Family, functions: list[Callable[..., Any]]) -> tuple[list[
     while new := [s for s in statements if s not in kept and needed & set(_changed(s))]:
         kept += new
         needed |= {name for statement in new for name in _globals_used(statement)}
-    if any(vars(module).get(name) is family.generate for name in needed):
+    if any(vars(module).get(name) is inspect.unwrap(family.generate) for name in needed):
         raise _refusal(family, "they use the generator, which a job must not get")
 
     imports: list[str] = []

@@ -1,0 +1,122 @@
+"""Each table as text. The first row holds the headers, and `>` ends those of numbers."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from aitai import Charge, Estimate
+from aitai_report import intervals
+from aitai_report.intervals import Interval, Observation
+from aitai_report.reading import Played, Run
+
+Json = dict[str, Any]
+
+
+def _figure(found: Interval | Estimate | None, sign: str = "") -> str:
+    if found is None:
+        return "-"
+    ends = "" if found.low is None else f" [{found.low:{sign}.2f}, {found.high:{sign}.2f}]"
+    return f"{found.value:{sign}.3f}{ends}"
+
+
+def _mean(arm: Sequence[Observation | None], sign: str = "") -> str:
+    known = [each for each in arm if each]
+    return _figure(intervals.mean(known) if known else None, sign)
+
+
+def held_out(played: Sequence[Played]) -> Json:
+    arms: dict[tuple[str, str, bool, str, int], list[Played]] = defaultdict(list)
+    for each in (each for each in played if each.record.evaluation and each.reward):
+        settings = each.run.info.settings
+        learns = bool(settings.outer_trainer)
+        place = f"{each.record.family} ({each.record.tier})"
+        step = each.step if learns else 0
+        arms[place, settings.evaluation.split, not learns, each.record.agent or "", step].append(
+            each
+        )
+    rows = [["family", "items", "agent", "checkpoint>", "reward>", "over the first>"]]
+    rows[0] += ["validated>", "scored>", "gain over best_pre>", "worst>"]
+    firsts: dict[tuple[str, str], list[Observation]] = {}
+    for (place, split, control, agent, step), found in sorted(arms.items()):
+        # A second evaluation plays the same briefs and seeds again, so it replaces the first.
+        arm = list({each.record.seed: each for each in found}.values())
+        rewards = [each.reward for each in arm if each.reward]
+        first = firsts.setdefault((place, split), rewards)
+        rows.append(
+            [
+                place,
+                "sealed" if split == "sealed" else "hidden",
+                agent,
+                "-" if control else str(step),
+                _mean(rewards),
+                _figure(None if first is rewards else intervals.difference(rewards, first), "+"),
+                f"{sum(each.record.validated for each in arm)}/{len(arm)}",
+                f"{sum(each.uplift is not None for each in arm)}/{len(arm)}",
+                _mean([each.uplift for each in arm], "+"),
+                f"{min(each.value for each in rewards):.3f}",
+            ]
+        )
+    return {
+        "title": "Held-out evaluation",
+        "note": "Episodes that taught the agent nothing. Differences are from each family's first "
+        "row, paired by item. `aitai eval RUN --agent random` adds a control.",
+        "rows": rows,
+    }
+
+
+def sealed(run: Run) -> Json:
+    rows = [["family", "episode", "untrained>", "best untrained>", "trained>", "gain>", "items>"]]
+    for each in run.folder.confirmations():
+        scores = [f"{each.pre.value:.3f}", f"{each.best_pre.value:.3f}", _figure(each.post)]
+        rows.append([each.family, each.episode, *scores, _figure(each.gain, "+"), str(each.post.n)])
+    note = "The hidden items picked these models, so they were scored again on others."
+    return {"title": "The best models, on the sealed set", "note": note, "rows": rows}
+
+
+def machines(runs: Sequence[Run]) -> Json:
+    rows = [["what", "jobs>", "lost>", "hours>", "booting>", "idle>", "$>", "$ a job>"]]
+    kinds: dict[str, list[tuple[Run, Charge]]] = defaultdict(list)
+    for run in runs:
+        trainer = run.info.settings.outer_trainer
+        for charge in run.folder.charges():
+            kinds[charge.gpu or f"the agent's tokens ({trainer or 'its endpoint'})"].append(
+                (run, charge)
+            )
+    lost = {(run, e.record.id) for run in runs for e in run.played if e.record.outcome == "lost"}
+    local = [e.record for run in runs if run.info.settings.backend == "local" for e in run.played]
+    if jobs := [record for record in local if record.model]:
+        hours = sum(record.usage.seconds for record in jobs if record.usage) / 3600
+        failed = sum(record.outcome == "lost" for record in jobs)
+        rows.append(
+            ["this computer, training only", str(len(jobs)), str(failed), f"{hours:.2f}", *"----"]
+        )
+    for kind, charges in sorted(kinds.items()):
+        seconds: dict[str, float] = defaultdict(float)
+        for _, charge in charges:
+            seconds[charge.what] += charge.amounts.get("seconds", 0)
+        total, ran = sum(seconds.values()), {(run, c.episode) for run, c in charges if c.episode}
+        prices = [charge.usd for _, charge in charges if charge.usd is not None]
+        time = (
+            [f"{total / 3600:.2f}", *(f"{seconds[k] / total:.0%}" for k in ("boot", "idle"))]
+            if total
+            else "---"
+        )
+        money = (
+            [f"{math.fsum(prices):,.2f}", f"{math.fsum(prices) / max(1, len(ran)):.3f}"]
+            if prices
+            else "--"
+        )
+        rows.append([kind, str(len(ran)), str(len(ran & lost)), *time, *money])
+    note = "As aitai counted them. A job that was tried on two kinds of GPU counts for both."
+    return {"title": "Machines and money", "note": note, "rows": rows}
+
+
+def overview(named: Sequence[tuple[str, Sequence[Played]]]) -> Json:
+    rows = [["run", "agent", "steps>", "episodes>", "scored>", "reward>", "gain over best_pre>"]]
+    for name, played in ((name, played) for name, played in named if played):
+        counts = [max(each.step for each in played), len(played)]
+        scored = f"{sum(each.uplift is not None for each in played) / len(played):.0%}"
+        means = _mean([e.reward for e in played]), _mean([e.uplift for e in played], "+")
+        rows.append([name, played[-1].record.agent or "-", *map(str, counts), scored, *means])
+    return {"title": "Runs", "note": "Means over all of a run's training episodes.", "rows": rows}
