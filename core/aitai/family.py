@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice
+from pathlib import Path
 from typing import Any, Literal, Protocol, get_args
 
 from pydantic import Field
@@ -90,6 +91,8 @@ class Family:
     """Kept out of the agent's training unless a run names it."""
     finite: bool = False
     """Its items are a fixed list, so a split may run short."""
+    file: Path | None = None
+    """Set by aitai, where the family was given by the path of a Python file."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[\w-]+", self.name):

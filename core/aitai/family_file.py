@@ -2,10 +2,12 @@
 
 import functools
 import inspect
+import linecache
 import re
 import sys
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from types import ModuleType
@@ -36,10 +38,13 @@ def load(path: Path) -> Family:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     code = read_text(path)
+    # So that its source is found as it was read, whatever its encoding, and whatever comes later.
+    linecache.cache[str(path)] = len(code), None, code.splitlines(keepends=True), str(path)
     _guarded(path, lambda: exec(compile(code, path, "exec"), vars(module)))
     own = getattr(module, "FAMILY", None)
     family: Family = own if isinstance(own, Family) else _guarded(path, lambda: _of(module, name))
-    return family
+    family.generate(Random(0), next(iter(family.tiers.values())))  # A fault shows before any work.
+    return replace(family, file=path)
 
 
 def _of(module: ModuleType, name: str) -> Family:

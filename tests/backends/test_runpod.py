@@ -223,6 +223,11 @@ def test_a_job_survives_a_dropped_connection_and_then_the_death_of_its_pod(ai, r
     assert all("/.aitai/" in line and line.endswith(" []") for line in ai.trainings)
 
 
+def test_a_family_that_is_one_file_is_sent_too(ai, runpod, repository):
+    done = ai("baseline", "--family", str(repository / "examples/parcels.py"), "--json")
+    assert [baseline["family"] for baseline in json.loads(done.stdout)] == ["parcels"]
+
+
 def test_a_wrong_revision_takes_no_job_and_stops_the_run(runpod, cli):
     environment = f"--set=inner_trainers.prime_rl.environment={sys.prefix}"
     done = cli("run", "--backend", "runpod", "--preset", "smoke", "--max-usd", 5, *POD, environment)

@@ -59,7 +59,7 @@ class Worker:
     async def run(self, order, on_progress):
         setup, work = aitai.Setup(order.settings), order.work
         setup.inner_trainer = Dial()
-        setup.inner_trainer.items = setup.registry.family(work.family).items(
+        setup.inner_trainer.items = setup.family(work.family).items(
             work.tier, work.split, order.settings.evaluation.items, setup.evaluation_seed
         )
         self.trained += [work.id] * (work.kind == "train")

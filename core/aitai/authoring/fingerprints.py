@@ -14,6 +14,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from aitai import family_file
 from aitai.base import Frozen
 from aitai.errors import AitaiError
 from aitai.family import Family, Item
@@ -23,8 +24,8 @@ ITEMS = 1000
 FILE = "fingerprints.json"
 
 _CHILD = (
-    "import pickle, sys; from aitai.authoring.fingerprints import of_tier; "
-    "print(of_tier(*pickle.load(sys.stdin.buffer)))"
+    "import pickle, sys; from aitai.authoring.fingerprints import _of_sent; "
+    "print(_of_sent(*pickle.load(sys.stdin.buffer)))"
 )
 
 
@@ -45,12 +46,16 @@ def of_tier(family: Family, tier: str, n: int = ITEMS) -> str:
     return of_items(islice(family.stream(tier, "train"), n))
 
 
+def _of_sent(family: Family | Path, tier: str, n: int) -> str:
+    return of_tier(family_file.load(family) if isinstance(family, Path) else family, tier, n)
+
+
 def in_another_process(family: Family, tier: str, n: int) -> str:
     """With another hash seed, which is what reorders a set."""
     hash_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
     done = subprocess.run(
         [sys.executable, "-c", _CHILD],
-        input=pickle.dumps((replace(family), tier, n)),
+        input=pickle.dumps((family.file or replace(family), tier, n)),
         env=os.environ | {"PYTHONHASHSEED": hash_seed, "PYTHONPATH": os.pathsep.join(sys.path)},
         capture_output=True,
     )
@@ -81,6 +86,8 @@ def this_python() -> str:
 
 
 def _path(family: Family) -> Path:
+    if family.file:
+        return family.file.with_name(FILE)
     return Path(inspect.getfile(getattr(family.generate, "func", family.generate))).with_name(FILE)
 
 

@@ -78,11 +78,12 @@ def _section(
         "spent": prices and f"${math.fsum(prices):,.2f}",
     }
     leaked = sum(bool(each.record.overlap) for each in run.played)
+    held_out = ", ".join(run.info.trained_on_held_out)
+    orphaned = settings.earlier_run and len(chain) == 1
     warnings = {
-        f"It trained on {', '.join(run.info.trained_on_held_out)}, so that shows no transfer.": run.info.trained_on_held_out,
+        f"It trained on {held_out}, so that shows no transfer.": held_out,
         f"{leaked} job(s) trained on a prompt that a hidden item has too.": leaked,
-        "The run that it started from can't be found, so its steps are missing here.": settings.earlier_run
-        and len(chain) == 1,
+        "The run that it started from can't be found, so its steps are missing.": orphaned,
     }
     return {
         "name": name,

@@ -90,8 +90,8 @@ def learning(played: Sequence[Played], joins: Sequence[int]) -> list[Json]:
     return [
         {
             "title": "Reward",
-            "note": "The mean of each step, with its 95% interval. noop is what a valid job earns if "
-            "it changes nothing. Steps differ in their families, so compare with that line.",
+            "note": "The mean of each step, with its 95% interval. noop is what a valid job "
+            "earns if it changes nothing. It moves with the step's families.",
             "kind": "lines",
             "series": reward_series("reward", played),
             "joins": joins,

@@ -95,7 +95,8 @@ class Run:
 
 def _centred(scores: Scores) -> Floats:
     correct = np.array(scores.correct, dtype=float)
-    return correct - correct.mean()
+    correct -= correct.mean()
+    return correct
 
 
 def lineage(folder: RunFolder) -> list[Run]:
