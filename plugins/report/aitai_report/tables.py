@@ -60,7 +60,7 @@ def held_out(played: Sequence[Played]) -> Json:
     return {
         "title": "Held-out evaluation",
         "note": "Episodes that taught the agent nothing. Differences are from each family's first "
-        "row, paired by item. `aitai eval RUN --agent random` adds a control.",
+        "row, paired by item. To add a control, run aitai eval with --agent.",
         "rows": rows,
     }
 

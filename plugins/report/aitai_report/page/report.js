@@ -63,6 +63,17 @@ function traces(chart) {
   }];
 }
 
+// A step with two episodes has a huge interval, which would flatten the rest of the chart.
+function reach(chart) {
+  const all = (key) => chart.series.flatMap((series) => series[key] ?? []).filter((value) => value !== null);
+  const means = [...all("y"), ...(chart.zero ? [0] : [])];
+  const [low, high] = [Math.min(...means), Math.max(...means)];
+  const room = Math.max(0.4, high - low);
+  const ends = [Math.min(low, ...all("low")), Math.max(high, ...all("high"))];
+  if (ends[0] >= low - room && ends[1] <= high + room) return undefined;
+  return [Math.max(ends[0], low - room) - 0.02, Math.min(ends[1], high + room) + 0.02];
+}
+
 function draw(element, chart) {
   const grid = chart.kind === "grid";
   const steps = Math.max(...chart.series.map((series) => series.x.at(-1) ?? 0));
@@ -83,10 +94,11 @@ function draw(element, chart) {
       ? { ...axis, type: "category", showgrid: false, autorange: "reversed", tickvals: rows,
           ticktext: chart.series.map((series) => label(narrow ? series.name.split(".").slice(-2).join(".").slice(-22) : series.name)) }
       : { ...axis, zeroline: Boolean(chart.zero), rangemode: chart.zero ? "tozero" : "normal",
-          ...(chart.share ? { tickformat: ".0%", range: [-0.03, 1.03] } : { hoverformat: ".3f" }) },
+          ...(chart.share ? { tickformat: ".0%", range: [-0.03, 1.03] } : { hoverformat: ".3f", range: reach(chart) }) },
     shapes: (chart.joins ?? []).map((step) => ({
       type: "line", x0: step + 0.5, x1: step + 0.5, yref: "paper", y0: 0, y1: 1,
-      line: { color: theme("soft"), width: 1, dash: "dot" }, label: { text: "warm start", textposition: "end" },
+      line: { color: theme("soft"), width: 1, dash: "dot" },
+      label: { text: "warm start", textposition: "start", textangle: 0, xanchor: "left", yanchor: "bottom" },
     })),
   }, {
     responsive: true, displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]],
