@@ -78,6 +78,7 @@ from aitai.kinds import (
 from aitai.money import CapReached, Ledger
 from aitai.names import FIRST_NAMES
 from aitai.observer import Observer
+from aitai.overlap import Overlap
 from aitai.planning import Plan
 from aitai.pruning import ranked
 from aitai.records import Baseline, Charge, Confirmation, Cost, EpisodeRecord, StepRecord
@@ -139,6 +140,7 @@ __all__ = [
     "Observer",
     "Order",
     "OuterTrainer",
+    "Overlap",
     "Parameter",
     "Plan",
     "Policy",

@@ -51,6 +51,7 @@ class Controller:
         for baseline in folder.baselines():
             self._baselines[baseline.family][baseline.model.name] = baseline
         self._playing: set[str] = set()
+        self._writing: dict[str, asyncio.Event] = {}
         stored = folder.episodes()
         self._finished = {e.id: e for e in stored if e.step in self.steps or e.evaluation}
         """The episodes of evaluations, and of steps that haven't ended."""
@@ -93,8 +94,18 @@ class Controller:
         """
         if episode.id in self._finished:
             return self._finished[episode.id]
-        submission = self.folder.submission(episode.id) or await self._write(episode, model)
+        written = self._writing[episode.id] = asyncio.Event()
+        try:
+            submission = self.folder.submission(episode.id) or await self._write(episode, model)
+        finally:
+            self._writing.pop(episode.id, None)
+            written.set()
         return await self.finish(episode, submission, self._agent)
+
+    async def agents_done(self) -> None:
+        """Waits for the agents that are writing now. Their model may then be updated in place."""
+        for written in list(self._writing.values()):
+            await written.wait()
 
     async def _write(self, episode: Episode, model: Policy | None) -> Submission:
         setup, brief = self.setup, episode.brief
@@ -159,6 +170,8 @@ class Controller:
                     job=job,
                     confined=by_model,
                     seed=episode.seed,
+                    step=episode.step,
+                    size=self.setup.job_format.size(job) * baselines[job.model].model.parameters,
                 )
             )
         record = record_of(episode, submission, result, baselines, agent)

@@ -19,7 +19,7 @@ from aitai.base import Frozen
 from aitai.chat import Policy
 from aitai.errors import UsageError
 from aitai.family import Family
-from aitai.jobs import Choice, JobHost, Parameter, Rules, Validation
+from aitai.jobs import Choice, JobHost, JobSpec, Parameter, Rules, Validation
 from aitai.records import EpisodeRecord
 from aitai.settings import JobLimits, RunSettings
 from aitai.work import ModelInfo, Order, Progress, Result, Training
@@ -288,6 +288,10 @@ class JobFormat(Plugin, ABC):
         self, folder: Path, limits: JobLimits, sandbox: Sandbox, *, seed: int, log: Path
     ) -> AbstractContextManager[JobHost]:
         """Start a job's code in a process of its own."""
+
+    def size(self, job: JobSpec) -> float:
+        """How long a job is beside others on its model, in any unit. Long jobs start first."""
+        return 1.0
 
     def is_shipped(self, folder: Path, family: Family | None) -> bool:
         """Whether all of a job's code is the template's or the starter's."""

@@ -16,6 +16,7 @@ from aitai.controller import Controller
 from aitai.errors import UsageError, explain
 from aitai.money import CapReached
 from aitai.observer import Observer
+from aitai.overlap import Overlap
 from aitai.planning import Plan, plan_of
 from aitai.records import RunInfo
 from aitai.registry import Registry
@@ -147,10 +148,15 @@ async def _train(controller: Controller) -> None:
     if controller.steps and controller.folder.info.settings.agent and setup.agent.learns:
         await setup.outer_trainer.train(controller)
         return
-    for step in controller.steps:
+
+    async def play(step: int) -> None:
         episodes = [episode for group in controller.groups(step) for episode in group]
         await map_concurrently(controller.play, episodes)
-        controller.end_step(step)
+
+    async with Overlap[None](controller.steps, setup.settings.overlap) as overlap:
+        for step in controller.steps:
+            await overlap.result(step, play)
+            controller.end_step(step)
 
 
 async def _try_in_turn(controller: Controller) -> None:

@@ -112,6 +112,8 @@ class RunSettings(Settings):
     """Briefs in a step."""
     group_size: int = Field(default=4, ge=1, le=1000)
     """Episodes that share a brief."""
+    overlap: int = Field(default=0, ge=0, le=4)
+    """Later steps that may start before a step ends, with weights that many updates old."""
     families: Names = ()
     """What the agent trains on. Default: every installed family that isn't held out."""
     family_files: dict[str, Path] = Field(default_factory=dict)

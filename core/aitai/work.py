@@ -48,6 +48,9 @@ class Work(Frozen):
     job: JobSpec | None = None
     seed: int = 0
     """For training."""
+    step: int = 0
+    size: float = 0.0
+    """A guess at its length. The earliest step's work goes first, and within it the longest."""
     tries: int = 0
     """How often it has been lost."""
     strikes: int = 0

@@ -5,6 +5,8 @@ a result is kept once even if a worker that was given up on answers after all.
 """
 
 import fcntl
+import math
+import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -21,7 +23,7 @@ STATES = ("queued", "running", "done")
 
 class Ticket(Frozen):
     name: str
-    """Its file's name, which sorts in order of arrival."""
+    """Its file's name, which sorts by step, then by size, then by arrival."""
     work: Work
     lease: str | None = None
     result: Result | None = None
@@ -34,10 +36,12 @@ class WorkQueue:
 
     def put(self, work: Work) -> None:
         self._last = max(time.time_ns(), self._last + 1)
-        self._write("queued", Ticket(name=f"{self._last}-{work.id}.json", work=work))
+        shortness = 99_999 - round(100 * math.log1p(work.size))
+        name = f"{work.step:06d}.{shortness}.{self._last}-{work.id}.json"
+        self._write("queued", Ticket(name=name, work=work))
 
     def claim(self, wanted: Callable[[str], bool] = lambda name: True) -> Ticket | None:
-        """The oldest ticket for work of a wanted id, under a new lease."""
+        """The first ticket for work of a wanted id, under a new lease."""
         with self._alone():
             for path in (path for path in self._paths("queued") if wanted(_id_of(path))):
                 ticket = _read(path).model_copy(update={"lease": secrets.token_hex(8)})
@@ -83,7 +87,7 @@ class WorkQueue:
             self._earlier.pop(name).unlink()
 
     def counts(self) -> dict[str, int]:
-        return {state: len(self._paths(state)) for state in STATES}
+        return {state: len(self._names(state)) for state in STATES}
 
     @cached_property
     def _earlier(self) -> dict[str, Path]:
@@ -104,8 +108,13 @@ class WorkQueue:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
-    def _paths(self, state: str) -> list[Path]:
-        return sorted((self._root / state).glob("[!.]*.json"))
+    def _names(self, state: str) -> list[str]:
+        folder = self._root / state
+        names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (paths are slow)
+        return sorted(name for name in names if name.endswith(".json") and name[0] != ".")
+
+    def _paths(self, state: str) -> Iterator[Path]:
+        return (self._root / state / name for name in self._names(state))
 
     def _write(self, state: str, ticket: Ticket) -> None:
         write_json(self._root / state / ticket.name, ticket)

@@ -75,10 +75,12 @@ def test_doctor_fails_on_a_broken_plugin_and_says_what_works(command, install):
     assert statuses["torch engine"] == statuses["verifiers"] == "ok"
 
 
-def test_listing_plugins_imports_nothing_heavy():
+@pytest.mark.parametrize("line", [["--help"], ["plugins"], ["family", "list"]])
+def test_listing_things_imports_nothing_heavy(line):
+    heavy = {"torch", "verifiers", "numpy", "tinker", "runpod", "sky", "openai", "huggingface_hub"}
     code = (
-        "import sys; from aitai.cli.main import main; main(['plugins'], standalone_mode=False);"
-        "sys.exit(' '.join({'torch', 'verifiers', 'numpy'} & set(sys.modules)) or 0)"
+        f"import sys; from aitai.cli.main import main; main({line}, standalone_mode=False);"
+        f"sys.exit(' '.join({heavy} & set(sys.modules)) or 0)"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

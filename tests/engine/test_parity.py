@@ -113,6 +113,26 @@ def test_bfloat16_stays_near_the_float32_reference(tiny_models, tmp_path, archit
     assert gradients < 0.1
 
 
+def test_a_stale_batch_is_weighted_by_its_importance_ratios(tiny_model, tmp_path):
+    base = load(tiny_model)
+    with base.with_lora(rank=4, alpha=8) as adapter:
+        samples = sample_conversations(base.model, 8)
+        randomise(adapter, 0.2)
+        models.save(adapter, tmp_path)
+        batch = [(sample, (-1) ** n) for n, sample in enumerate(samples)]
+        grpo.backward(base.model, batch, 10_000, stale=True)
+        ours = gradient(adapter)
+    plain = transformers.AutoModelForCausalLM.from_pretrained(tiny_model, dtype=torch.float32)
+    reference = peft.PeftModel.from_pretrained(plain, tmp_path, is_trainable=True)
+    tokens, furthest = sum(len(sample.tokens) for sample in samples), 0
+    for sample, advantage in batch:
+        ratios = (reference_logprobs(reference, sample) - torch.tensor(sample.logprobs)).exp()
+        furthest = max(furthest, (ratios - 1).abs().max().item())
+        (-advantage * ratios.sum() / tokens).backward()
+    theirs = gradient(reference)
+    assert furthest > 0.05 and (ours - theirs).norm() / theirs.norm() < GRADIENT_TOLERANCE
+
+
 @pytest.mark.slow
 def test_smollm2_matches_the_reference(tmp_path):
     model = TorchInnerTrainer.models[0]

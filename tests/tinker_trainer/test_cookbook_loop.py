@@ -126,6 +126,20 @@ def test_two_steps_send_the_published_settings_the_sampled_tokens_and_the_reward
     assert not list(run.root.rglob("code.diff"))
 
 
+def test_with_overlap_a_step_is_sampled_one_update_early_and_learnt_from_once(train, server, dial):
+    server.script = writer(70, 30, 50, 40, 60, 20)
+    done = train("--set=overlap=1", "--set=groups=2", steps=3)
+    assert done.exit_code == 0, done.stderr
+    episodes = aitai.RunFolder.open("run").episodes()
+    assert sorted(dial) == [episode.id for episode in episodes] and len(dial) == 18
+    assert sorted(weights for weights, _, _ in server.samples) == [0] * 24 + [1] * 12
+    assert [update[0] for update in server.updates] == [0, 1, 2]
+    for step, _, data in server.updates:
+        groups = [[e for e in episodes if (e.step, e.group) == (step + 1, n)] for n in (1, 2)]
+        expected = sorted(value for group in groups for value in centred(group).expected)
+        assert advantages(data) == pytest.approx(expected, abs=1e-6)
+
+
 def test_a_lost_job_is_left_out_and_a_group_of_equals_is_skipped(train, server):
     server.script = writer(70, dials.LOSES, 30, 50, 50, 50)
     assert train().exit_code == 0

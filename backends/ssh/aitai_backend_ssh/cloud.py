@@ -12,7 +12,7 @@ from aitai import Adjustable, AitaiError, Expense, Fleet, RunSettings, Setup, Wo
 from aitai_backend_ssh.machines import Machine, Offer, Rental
 from aitai_backend_ssh.remote import RemoteBackend, RemoteSettings
 
-_BUSY_SHARE = 0.7
+_BUSY_SHARE, _BUSY_WITH_OVERLAP = 0.7, 0.9
 _START_MINUTES = 10
 _SCORING_MINUTES = 3
 
@@ -62,11 +62,12 @@ class CloudBackend(RemoteBackend):
         machines = max(1, min(run.pool.workers, episodes))
         scorings = len(run.families) * len(run.job.models) + _final_scorings(run)
         busy = episodes * minutes + scorings * _SCORING_MINUTES
-        hours = (busy / (_BUSY_SHARE if machines > 1 else 1) + machines * _START_MINUTES) / 60
+        share = _BUSY_WITH_OVERLAP if run.overlap and run.steps > 1 else _BUSY_SHARE
+        hours = (busy / (share if machines > 1 else 1) + machines * _START_MINUTES) / 60
         assumed = (
             f"every episode trains for {minutes:g} minutes, {scorings} more scorings take "
             f"{_SCORING_MINUTES} each, {machines} machine(s) take {_START_MINUTES} to start"
-            + f" and are busy {_BUSY_SHARE:.0%} of the time" * (machines > 1)
+            + f" and are busy {share:.0%} of the time" * (machines > 1)
             + f", and they cost ${price:.2f} an hour, the mean of the ladder's ceilings"
         )
         return [

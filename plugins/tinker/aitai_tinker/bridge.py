@@ -4,11 +4,11 @@ The cookbook copies, logs and may pickle these objects. So they hold only number
 run through a context variable.
 """
 
-import asyncio
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 import chz
 import tinker
@@ -27,10 +27,12 @@ from tinker_cookbook.rl.types import (
 )
 from tinker_cookbook.utils.cost_estimation import TokenUsage
 
-from aitai import Charge, Controller, Episode, map_concurrently
+from aitai import Charge, Controller, Episode, Overlap, map_concurrently
 from aitai_tinker import checkpoints
 from aitai_tinker.environment import EpisodeEnv
 from aitai_tinker.service import Model, Saved
+
+Played = dict[EpisodeEnv, Trajectory]
 
 
 @dataclass
@@ -42,23 +44,30 @@ class Bridge:
     saved: Saved
     """The agent as of the last step that was committed."""
     logs: Path
+    lanes: list[Overlap[Played]]
+    """One for each group of a step. The cookbook leaves the others running when one fails."""
     step: int | None = None
     """The one under way."""
-    groups: list[list[Episode]] = field(default_factory=list)
+    groups: dict[int, list[list[Episode]]] = field(default_factory=dict)
+    """Those of each step that is in flight."""
     tokens_to_train: list[int] = field(default_factory=list)
     """For each of the step's groups that has ended."""
-    tasks: set[asyncio.Task[object]] = field(default_factory=set)
-    """The cookbook leaves the other groups running when one fails."""
 
-    def begin(self, batch: int) -> None:
-        self.step = self.controller.steps[batch]
-        self.groups, self.tokens_to_train = self.controller.groups(self.step), []
+    def begin(self, batch: int) -> int:
+        self.step, self.tokens_to_train = self.controller.steps[batch], []
+        self.groups.pop(self.step - 1, None)
+        return self.step
+
+    def episodes(self, step: int, group: int) -> list[Episode]:
+        if step not in self.groups:
+            self.groups[step] = self.controller.groups(step)
+        return self.groups[step][group]
 
     async def end_group(self, tokens: int) -> None:
         """After the last group comes the update, which must fit under the cap too."""
         self.tokens_to_train.append(tokens)
         total, rates = sum(self.tokens_to_train), self.model.rates
-        if total and len(self.tokens_to_train) == len(self.groups):
+        if total and len(self.tokens_to_train) == len(self.lanes):
             usd = rates.estimate_usd(TokenUsage(trained=total)) if rates else None
             async with self.controller.ledger.holding(usd or 0, "the agent's update"):
                 self.controller.ledger.add(Charge(what="update", usd=usd, amounts={"train": total}))
@@ -84,11 +93,13 @@ RUN: ContextVar[Bridge] = ContextVar("bridge")
 
 @dataclass(frozen=True)
 class Group(EnvGroupBuilder):
+    step: int
     index: int
 
     async def make_envs(self) -> list[EpisodeEnv]:
         run = RUN.get()
-        return [EpisodeEnv(run.controller, each, run.model) for each in run.groups[self.index]]
+        episodes = run.episodes(self.step, self.index)
+        return [EpisodeEnv(run.controller, each, run.model) for each in episodes]
 
     async def compute_group_rewards(
         self, trajectory_group: list[Trajectory], env_group: Sequence[Env]
@@ -96,7 +107,7 @@ class Group(EnvGroupBuilder):
         return [(env.record.reward or 0.0, {}) for env in env_group if isinstance(env, EpisodeEnv)]
 
     def logging_tags(self) -> list[str]:
-        return [RUN.get().groups[self.index][0].brief.family]
+        return [RUN.get().episodes(self.step, self.index)[0].brief.family]
 
 
 class Steps(RLDataset):
@@ -107,8 +118,8 @@ class Steps(RLDataset):
 
     def get_batch(self, index: int) -> list[Group]:
         run = RUN.get()
-        run.begin(index)
-        return [Group(number) for number in range(len(run.groups))]
+        step = run.begin(index)
+        return [Group(step, number) for number in range(len(run.lanes))]
 
 
 @chz.chz
@@ -125,12 +136,16 @@ class WithoutLost(RolloutStrategy):
     async def execute(
         self, env_group_builder: EnvGroupBuilder, policy: TokenCompleter
     ) -> RolloutResult:
-        run = RUN.get()
-        envs = [env for env in await env_group_builder.make_envs() if isinstance(env, EpisodeEnv)]
-        task = asyncio.ensure_future(map_concurrently(lambda env: env.play(policy), envs))
-        run.tasks.add(task)
-        task.add_done_callback(run.tasks.discard)
-        played = zip(envs, await task, strict=True)
+        run, group = RUN.get(), cast(Group, env_group_builder)
+
+        # The cookbook's own async mode regroups steps and samples stale groups again, which would
+        # train a job twice. So later steps start here, and its loss corrects for their age.
+        async def play(step: int) -> Played:
+            envs = await Group(step, group.index).make_envs()
+            trajectories = await map_concurrently(lambda env: env.play(policy), envs)
+            return dict(zip(envs, trajectories, strict=True))
+
+        played = (await run.lanes[group.index].result(group.step, play)).items()
         kept = {env: trajectory for env, trajectory in played if env.record.reward is not None}
         if len({env.record.reward for env in kept}) < 2:
             await run.end_group(0)

@@ -97,7 +97,7 @@ class _Capped(TokenCompleter):
 
 
 def _replay(journal: Path) -> Trajectory:
-    """The same weights sampled these turns, since their step's update was never committed."""
+    """Their step's update was never committed, so these turns are no staler than they were."""
     turns, transitions = read_lines(journal, _Turn), []
     tokens: list[int] = []
     for turn in turns:

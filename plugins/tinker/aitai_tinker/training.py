@@ -5,13 +5,13 @@ import json
 import logging
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import AsyncExitStack, contextmanager, redirect_stderr
 from pathlib import Path
 
 from tinker_cookbook.checkpoint_utils import CHECKPOINTS_BASE_NAME, CheckpointRecord
 from tinker_cookbook.rl import train as cookbook
 
-from aitai import Controller, UsageError
+from aitai import Controller, Overlap, UsageError
 from aitai_tinker import bridge, checkpoints
 from aitai_tinker.service import Saved, describe, explained
 from aitai_tinker.settings import TinkerSettings
@@ -58,15 +58,16 @@ async def train(controller: Controller, settings: TinkerSettings) -> None:
         log_path=str(logs),
         base_url=settings.url,
     )
-    current = bridge.Bridge(controller, model, saved, logs)
+    lanes = [Overlap[bridge.Played](controller.steps, run.overlap) for _ in range(run.groups)]
+    current = bridge.Bridge(controller, model, saved, logs, lanes)
     token = bridge.RUN.set(current)
     try:
-        with explained(), _quiet(logs / "stderr.log"):
-            await cookbook.main(config)
+        async with AsyncExitStack() as stack:
+            for lane in lanes:
+                await stack.enter_async_context(lane)
+            with explained(), _quiet(logs / "stderr.log"):
+                await cookbook.main(config)
     finally:
-        for task in current.tasks:
-            task.cancel()
-        await asyncio.gather(*current.tasks, return_exceptions=True)
         bridge.RUN.reset(token)
         current.drop_diff()
 

@@ -2,7 +2,8 @@
 
 Each batch is sampled from the current weights and used for one update. So the importance ratio
 is 1, no clipping or trust-region mask can apply, and the loss is `-advantage * log p`, averaged
-over the sampled tokens.
+over the sampled tokens. The exception is a `stale` batch, from steps that overlap: each token is
+then weighted by its importance ratio, as in Tinker's `importance_sampling`.
 """
 
 from collections import defaultdict
@@ -26,6 +27,7 @@ class Target(NamedTuple):
     token: int
     temperature: float
     allowed: tuple[int, ...] | None
+    stale_logprob: float | None
 
 
 def advantages(rewards: Sequence[float], algorithm: str = "grpo") -> list[float]:
@@ -39,11 +41,14 @@ def advantages(rewards: Sequence[float], algorithm: str = "grpo") -> list[float]
     return [reward - mean for reward in rewards]
 
 
-def backward(model: Any, batch: Sequence[Weighted], max_nodes: int) -> float:
+def backward(
+    model: Any, batch: Sequence[Weighted], max_nodes: int, *, stale: bool = False
+) -> float:
     """Add the batch's gradient to the model's, and return the loss."""
     tokens = sum(len(sample.tokens) for sample, _ in batch)
     total = 0.0
-    for tree, weights in _pack([pair for pair in batch if pair[1] and pair[0].tokens], max_nodes):
+    useful = [pair for pair in batch if pair[1] and pair[0].tokens]
+    for tree, weights in _pack(useful, max_nodes, stale):
         # Training mode turns on recomputing activations, which a tree that is too large needs.
         model.train(len(tree) > max_nodes)
         hidden = hidden_states(model, tree, range(len(tree)))
@@ -54,7 +59,10 @@ def backward(model: Any, batch: Sequence[Weighted], max_nodes: int) -> float:
             [target.allowed for target in weights],
         )
         logprobs_N = logprobs_NV[range(len(weights)), [target.token for target in weights]]
-        loss = -(logprobs_N * logprobs_N.new_tensor(list(weights.values()))).sum() / tokens
+        gains_N = logprobs_N
+        if stale:
+            gains_N = (logprobs_N - logprobs_N.new_tensor([t.stale_logprob for t in weights])).exp()
+        loss = -(gains_N * gains_N.new_tensor(list(weights.values()))).sum() / tokens
         loss.backward()
         total += loss.item()
     model.eval()
@@ -68,12 +76,13 @@ def update(
     *,
     max_norm: float,
     max_nodes: int,
+    stale: bool = False,
 ) -> dict[str, float]:
     """One step, and its metrics. A batch with no advantage leaves the weights as they are."""
     if not any(advantage for _, advantage in batch):
         return {"loss": 0.0, "grad_norm": 0.0}
     optimizer.zero_grad()
-    loss = backward(model, batch, max_nodes)
+    loss = backward(model, batch, max_nodes, stale=stale)
     parameters = [p for group in optimizer.param_groups for p in group["params"]]
     norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm)
     if not norm.isfinite():
@@ -83,7 +92,7 @@ def update(
 
 
 def _pack(
-    batch: Sequence[Weighted], max_nodes: int
+    batch: Sequence[Weighted], max_nodes: int, stale: bool = False
 ) -> Iterator[tuple[TokenTree, dict[Target, float]]]:
     """Trees of about `max_nodes`, in which rollouts that agree on a token add their advantages."""
     tree, weights = TokenTree(), defaultdict[Target, float](float)
@@ -96,8 +105,9 @@ def _pack(
             yield tree, weights
             tree, weights = TokenTree(), defaultdict(float)
         nodes = tree.add(inputs)[len(sample.prompt) - 1 :]
-        for node, token, allowed in zip(nodes, sample.tokens, sample.allowed, strict=True):
-            among = tuple(allowed) if allowed else None
-            weights[Target(node, token, sample.temperature, among)] += advantage
+        drawn = zip(nodes, sample.tokens, sample.allowed, sample.logprobs, strict=True)
+        for node, token, allowed, logprob in drawn:
+            among, then = tuple(allowed) if allowed else None, logprob if stale else None
+            weights[Target(node, token, sample.temperature, among, then)] += advantage
     if weights:
         yield tree, weights

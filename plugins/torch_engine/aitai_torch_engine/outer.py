@@ -2,8 +2,9 @@
 
 import io
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ import aitai_hub
 from aitai import (
     AitaiError,
     Controller,
-    Episode,
     JobError,
+    Overlap,
     Reply,
     Request,
     append_line,
@@ -72,6 +73,7 @@ def agent(
 
 async def train(controller: Controller, settings: OuterSettings) -> None:
     folder, done = controller.folder, controller.steps.start - 1
+    ahead = controller.setup.settings.overlap
     weights = str(folder.checkpoint(done)) if done else controller.setup.settings.start
     with agent(settings, weights, derive_seed(controller.seed, "agent")) as (base, adapter):
         controller.note_model(base.info)
@@ -80,24 +82,29 @@ async def train(controller: Controller, settings: OuterSettings) -> None:
             _restore(optimizer, folder.checkpoint(done))
         else:
             _save(adapter, optimizer, folder.checkpoint(0))
-        for step in controller.steps:
-            try:
-                batch = await _play(controller, policies(base, settings), controller.groups(step))
-                metrics = grpo.update(
-                    base.model,
-                    optimizer,
-                    batch,
-                    max_norm=settings.max_norm,
-                    max_nodes=settings.micro_batch_tokens,
-                )
-            except Diverged as error:
-                raise AitaiError(
-                    f"The agent diverged at step {step}: {error}. Lower outer_trainers.torch.lr."
-                ) from None
-            _save(adapter, optimizer, folder.checkpoint(step))
-            # It is twice the adapter's size, and only a resumed run reads it.
-            (folder.checkpoint(step - 2) / _OPTIMIZER).unlink(missing_ok=True)
-            controller.end_step(step, folder.checkpoint(step), metrics)
+        async with Overlap[list[grpo.Weighted]](controller.steps, ahead) as overlap:
+            for step in controller.steps:
+                try:
+                    batch = await overlap.result(step, partial(_play, controller, base, settings))
+                    if ahead:
+                        await controller.agents_done()
+                    metrics = grpo.update(
+                        base.model,
+                        optimizer,
+                        batch,
+                        max_norm=settings.max_norm,
+                        max_nodes=settings.micro_batch_tokens,
+                        stale=ahead > 0,
+                    )
+                except Diverged as error:
+                    raise AitaiError(
+                        f"The agent diverged at step {step}: {error}. "
+                        "Lower outer_trainers.torch.lr."
+                    ) from None
+                _save(adapter, optimizer, folder.checkpoint(step))
+                # It is twice the adapter's size, and only a resumed run reads it.
+                (folder.checkpoint(step - 2) / _OPTIMIZER).unlink(missing_ok=True)
+                controller.end_step(step, folder.checkpoint(step), metrics)
 
 
 def policies(base: models.Base, settings: OuterSettings) -> Callable[[], ModelPolicy]:
@@ -112,9 +119,10 @@ def policies(base: models.Base, settings: OuterSettings) -> Callable[[], ModelPo
 
 
 async def _play(
-    controller: Controller, policy: Callable[[], ModelPolicy], groups: Sequence[Sequence[Episode]]
+    controller: Controller, base: models.Base, settings: OuterSettings, step: int
 ) -> list[grpo.Weighted]:
     """Play all of a step's episodes at once, and weight each one's replies by its advantage."""
+    policy, groups = policies(base, settings), controller.groups(step)
     episodes = [episode for group in groups for episode in group]
     paths = {e.id: controller.folder.episode_folder(e.id) / _SAMPLES for e in episodes}
     records = await map_concurrently(

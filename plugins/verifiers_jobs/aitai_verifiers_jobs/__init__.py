@@ -12,6 +12,7 @@ from aitai import (
     JobFormat,
     JobHost,
     JobLimits,
+    JobSpec,
     Parameter,
     Rules,
     Sandbox,
@@ -53,6 +54,10 @@ class VerifiersJobs(JobFormat):
 
     def guide(self) -> str:
         return (resources.files(__package__) / "templates/guide.md").read_text(encoding="utf-8")
+
+    def size(self, job: JobSpec) -> float:
+        steps, batch = (job.parameters.get(k, 1) for k in ("max_steps", "orchestrator.batch_size"))
+        return float(steps) * float(batch)
 
     def is_shipped(self, folder: Path, family: Family | None) -> bool:
         return starter.is_shipped(folder, family)
