@@ -254,9 +254,10 @@ def main(
         peak = alone(bench, "matmul_peak")["gflops"]
         for seed in range(repeats):
             arms = [arm for pair in pairs for arm in pair[:: -1 if seed % 2 else 1]]
-            arms += ["scores", *["eval_llama_cpp"] * bool(gguf)]
+            arms.append("scores")
             results.append({arm: alone(replace(bench, seed=seed), arm) for arm in arms})
-    found = summary(results, peak) | {"scorer": bench.engine.scorer()}
+        llama_cpp = alone(bench, "eval_llama_cpp") if gguf else None
+    found = summary(results, peak) | {"llama_cpp": llama_cpp, "scorer": bench.engine.scorer()}
     lines = (f"{key}: {value}" for key, value in found.items())
     click.echo(json.dumps(found, indent=2) if as_json else "\n".join(lines))
 
