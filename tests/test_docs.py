@@ -42,4 +42,5 @@ def test_links_lead_somewhere(repository):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
             if heading:
-                assert f"# {heading.replace('-', ' ')}\n" in target.read_text().lower()
+                titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+                assert heading in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles]

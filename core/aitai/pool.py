@@ -83,11 +83,10 @@ class Pool:
         except BaseException:
             # Nobody wants it any more, so no worker may go on with it.
             waiting.cancel()
-            if life := self._running.get(work.id):
-                _cancel_once(life)
-                await asyncio.wait([life])
             with suppress(OSError):
                 self._queue.withdraw_queued(work.id)
+            if life := self._running.get(work.id):
+                await asyncio.wait([_cancel_once(life)])
             raise
         finally:
             self._results.pop(work.id, None)
@@ -204,6 +203,8 @@ class Pool:
         except BaseException:
             with suppress(OSError):
                 self._queue.release(ticket)
+                # Its worker is cancelled or the pool has failed, so nobody waits for it.
+                self._queue.withdraw_queued(work.id)
             raise
         finally:
             del self._running[work.id]

@@ -10,6 +10,7 @@ from typing import Self
 from pydantic import ValidationError
 
 from aitai.errors import WorkerLost
+from aitai.files import full_disk
 from aitai.work import Order, Progress, Report, Result
 
 _STOP_SECONDS = 5
@@ -41,6 +42,8 @@ class WorkerProcess:
                     start_new_session=True,
                 )
         except OSError as error:
+            if full_disk(error):
+                raise
             raise WorkerLost(f"The worker doesn't start: {error}") from None
         return cls(process, log)
 

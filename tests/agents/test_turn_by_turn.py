@@ -26,7 +26,7 @@ def drive(dial):
                     return await body(controller, controller.groups(1)[0])
                 finally:
                     await asyncio.sleep(0.05)
-                    assert asyncio.all_tasks() == {asyncio.current_task()}
+                    assert asyncio.all_tasks() - controller.pool._lives == {asyncio.current_task()}
 
         info = RunInfo(
             started=datetime.now(), settings=setup.resolved(with_agent=False), versions={}

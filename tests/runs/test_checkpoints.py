@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import sys
 from pathlib import Path
 from statistics import fmean
 
@@ -100,3 +101,17 @@ def test_the_interval_of_a_mean_covers_it_95_times_in_100():
         estimates = [mean([rng.gauss(0, 1) for _ in range(n)]) for _ in range(2000)]
         covered = fmean(each.low < 0 < each.high for each in estimates)
         assert math.isclose(covered, 0.95, abs_tol=0.015)
+
+
+@pytest.mark.parametrize("entry", aitai.installed().entries("families"), ids=lambda e: e.name)
+def test_an_exports_tools_work_without_aitai(entry, monkeypatch):
+    from aitai_export.merging import tools_module
+
+    family, tools = entry.value, {}
+    source, [item] = tools_module(family), family.items("easy", "dev", 1)
+    steps = family.solution(item).steps
+    monkeypatch.setitem(sys.modules, "aitai", None)
+    exec(source, tools)
+    for call, result in steps:
+        made = tools[call.name](item.world, **json.loads(call.arguments))
+        assert result == (made if isinstance(made, str) else json.dumps(made))

@@ -194,7 +194,7 @@ def test_a_failed_sample_ends_every_episode_and_leaves_no_task_or_job(train, ser
             return await real(controller)
         finally:
             await asyncio.sleep(0.1)
-            left.extend(asyncio.all_tasks() - before)
+            left.extend(asyncio.all_tasks() - before - controller.pool._lives)  # Warm workers
 
     server.fail, left = fail, []
     monkeypatch.setattr(aitai.running, "loops", watched)

@@ -1,6 +1,7 @@
 """Turns an adapter's folder into a whole model, with all that is needed to use it without aitai."""
 
 import json
+import re
 from importlib import resources
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import peft
 import torch
 import transformers
 
+import aitai
 from aitai import AitaiError, Family, tools_and_checker
 
 
@@ -41,8 +43,25 @@ def merge(folder: Path, family: Family, tier: str) -> None:
         (folder / file).write_text(
             json.dumps(value, indent=1, ensure_ascii=False), encoding="utf-8"
         )
-    worldly = [tool.__name__ for tool in family.tools if getattr(tool, "takes_world", True)]
-    source = f"{tools_and_checker(family, checker=False)}\n\nTAKE_WORLD = {worldly!r}\n"
-    (folder / "tools.py").write_text(source, encoding="utf-8")
+    (folder / "tools.py").write_text(tools_module(family), encoding="utf-8")
     script = resources.files(__package__) / "templates/use.py.txt"
     (folder / "use.py").write_bytes(script.read_bytes())
+
+
+def tools_module(family: Family) -> str:
+    """The tools' source. Of aitai's names, only a function that they call stays an import."""
+
+    def spelled_out(imported: str) -> str:
+        name, _, alias = imported.partition(" as ")
+        value = getattr(aitai, name, None)
+        if name == "World" or isinstance(value, str | tuple):
+            return f"{alias or name} = {'dict' if name == 'World' else repr(value)}"
+        return f"from aitai import {imported}"
+
+    source = re.sub(
+        r"(?m)^from aitai import (.*)",
+        lambda line: "\n".join(map(spelled_out, line[1].split(", "))),
+        tools_and_checker(family, checker=False),
+    )
+    worldly = [tool.__name__ for tool in family.tools if getattr(tool, "takes_world", True)]
+    return f"{source}\n\nTAKE_WORLD = {worldly!r}\n"
