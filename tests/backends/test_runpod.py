@@ -257,6 +257,7 @@ def test_a_pod_never_outlives_its_run(ai, runpod, end):
     assert list(Path("run/machines").glob("*.json"))
     process.send_signal(signal.SIGINT if end == "ctrl-c" else signal.SIGKILL)
     ai.end(process)
+    assert process.returncode == (130 if end == "ctrl-c" else -signal.SIGKILL)
     if end == "pods stop":
         assert "Stopped: aitai-run-" in ai("pods", "stop", flags=False).stdout
     if end == "silence":
