@@ -133,10 +133,12 @@ class Controller:
         baselines = self._baselines[brief.family]
         scores = {name: baselines[name].scores.accuracy.value for name in brief.rules.limits.models}
         caps = setup.settings.episode
+        # An agent that writes code can get around an option's edit.
+        noted = () if setup.agent.writes_code else choices
         return await write_job(
             episode,
             Billed(setup.agent.policy(brief, choices, model), self.ledger, episode.id),
-            Desk(job, scores, validate, caps.max_attempts),
+            Desk(job, scores, validate, caps.max_attempts, noted),
             caps,
             partial(self.folder.add_message, episode.id),
         )

@@ -1,7 +1,7 @@
 """The one loop in which every agent writes a job."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
 from aitai.base import Frozen
@@ -17,7 +17,7 @@ from aitai.chat import (
     with_call_ids,
 )
 from aitai.errors import ReplyLost
-from aitai.jobs import Submission, Validation
+from aitai.jobs import Choice, Submission, Validation
 from aitai.seeds import derive_seed
 from aitai.settings import EpisodeSettings
 from aitai.toolbox import Toolbox
@@ -65,8 +65,10 @@ class Desk:
         baselines: Mapping[str, float],
         validate: Callable[[], Awaitable[Validation]],
         max_attempts: int,
+        choices: Sequence[Choice] = (),
     ) -> None:
-        self._workspace = Workspace(folder)
+        """A valid submission notes the option that the job has for each of `choices`."""
+        self._workspace, self._choices = Workspace(folder), choices
         self._baselines, self._validate, self._max_attempts = baselines, validate, max_attempts
         self.submission = Submission(attempts=0, job=None)
 
@@ -89,7 +91,11 @@ class Desk:
         validation = await self._validate()
         attempts = self.submission.attempts + 1
         if validation.valid:
-            self.submission = Submission(attempts=attempts, job=validation.spec)
+            edits = self._workspace.edits
+            made = {c.name: option for c in self._choices if (option := c.option_after(edits))}
+            self.submission = Submission(
+                attempts=attempts, job=validation.spec, choices=made or None
+            )
             return str(validation)
         self.submission = Submission(attempts=attempts, job=None)
         return f"{validation}\nAttempts left: {self._max_attempts - attempts}."

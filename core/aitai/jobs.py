@@ -1,6 +1,7 @@
 """Jobs as the core sees them: the rules that they keep, and the door to their code."""
 
 import math
+from collections.abc import Container
 from typing import Literal, Protocol
 
 from pydantic import Field
@@ -66,6 +67,8 @@ class Submission(Frozen):
     """None unless an attempt was valid."""
     lost: str | None = None
     """Why the agent's model couldn't go on, through no fault of its own."""
+    choices: dict[str, str] | None = None
+    """The option that the job has for each choice, if its agent chooses and doesn't write."""
 
 
 class Problem(Frozen):
@@ -112,6 +115,12 @@ class Choice(Frozen):
     question: str
     options: dict[str, Edit | None]
     """Each answer with the edit that it stands for; None where the starter already has it."""
+
+    def option_after(self, edits: Container[Edit]) -> str | None:
+        """The answer that a job has, once these edits were made to it."""
+        made = [option for option, edit in self.options.items() if edit and edit in edits]
+        kept = [option for option, edit in self.options.items() if edit is None]
+        return next(iter(made + kept), None)
 
 
 class Grade(Frozen):

@@ -24,6 +24,7 @@ def record_of(
         "tier": episode.brief.tier,
         "agent": agent,
         "attempts": submission.attempts,
+        "choices": submission.choices,
         "best_pre": max(baseline.scores.accuracy.value for baseline in baselines.values()),
     }
     job = submission.job

@@ -61,6 +61,8 @@ class EpisodeRecord(Frozen):
     """Each component's value, before its weight."""
 
     parameters: dict[str, Value] | None = None
+    choices: dict[str, str] | None = None
+    """The option that the job has for each choice, if its agent chooses and doesn't write."""
     usage: Usage | None = None
     cost: Cost | None = None
     usd: float | None = None

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import ParamSpec
 
+from aitai.jobs import Edit
+
 P = ParamSpec("P")
 
 MAX_FILE_BYTES = 2_000_000
@@ -35,6 +37,8 @@ class Workspace:
     def __init__(self, root: Path) -> None:
         root.mkdir(parents=True, exist_ok=True)
         self.root = root.resolve()
+        self.edits: list[Edit] = []
+        """Those that succeeded."""
 
     def list_files(self) -> str:
         """List the workspace's files with their sizes."""
@@ -56,14 +60,7 @@ class Workspace:
     @_tool
     def write_file(self, path: str, content: str) -> str:
         """Create a file, or replace all of it."""
-        target, data = self._inside(path), content.encode()
-        if len(data) > MAX_FILE_BYTES:
-            raise _Refused(f"a file holds at most {MAX_FILE_BYTES:,} bytes")
-        if not target.exists() and len(self._files()) >= MAX_FILES:
-            raise _Refused(f"the workspace holds at most {MAX_FILES} files")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(data)
-        return f"Wrote {path}."
+        return self._write(path, content)
 
     @_tool
     def edit_file(self, path: str, old: str, new: str) -> str:
@@ -73,7 +70,19 @@ class Workspace:
             raise _Refused(
                 f"`old` occurs {text.count(old) if old else 0} times in {path}, not once"
             )
-        return self.write_file(path, text.replace(old, new))
+        done = self._write(path, text.replace(old, new))
+        self.edits.append(Edit(path=path, old=old, new=new))
+        return done
+
+    def _write(self, path: str, content: str) -> str:
+        target, data = self._inside(path), content.encode()
+        if len(data) > MAX_FILE_BYTES:
+            raise _Refused(f"a file holds at most {MAX_FILE_BYTES:,} bytes")
+        if not target.exists() and len(self._files()) >= MAX_FILES:
+            raise _Refused(f"the workspace holds at most {MAX_FILES} files")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(data)
+        return f"Wrote {path}."
 
     def _files(self) -> list[Path]:
         return sorted(path for path in self.root.rglob("*") if not path.is_dir())
