@@ -22,9 +22,11 @@ from aitai.base import Adjustable, Frozen, Settings
 from aitai.baseline_cache import cache_folder
 from aitai.brief import Brief
 from aitai.chat import Message, Policy, Reply, Request, Sampling, ToolCall, ToolSpec, say
+from aitai.cli import options
 from aitai.cli import output as terminal
 from aitai.cli.watch import watching
 from aitai.comparison import Standing, compare
+from aitai.concurrency import map_concurrently
 from aitai.config import load_run_settings, load_settings
 from aitai.controller import Controller
 from aitai.earlier_runs import settings_from
@@ -84,7 +86,7 @@ from aitai.pruning import ranked
 from aitai.records import Baseline, Charge, Confirmation, Cost, EpisodeRecord, StepRecord
 from aitai.registry import installed
 from aitai.rescoring import Rescoring, rescore
-from aitai.rollout import Rollout, map_concurrently, roll_out
+from aitai.rollout import Rollout, roll_out
 from aitai.run_folder import RunFolder
 from aitai.running import resume
 from aitai.seeds import derive_seed
@@ -202,6 +204,7 @@ __all__ = [
     "measure_baselines",
     "new_family",
     "new_job",
+    "options",
     "parse_toml",
     "plan",
     "ranked",

@@ -2,13 +2,15 @@
 
 import reprlib
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from aitai.errors import MissingPlugin, UsageError, closest
+from aitai.family import Family
 from aitai.family_file import is_path
 from aitai.files import parse_toml, read_text
 from aitai.registry import KINDS, Registry, extra_for, installed
@@ -62,7 +64,8 @@ def load_settings(
     ]
     if faults:
         raise UsageError("\n".join(faults))
-    settings = with_family_files(RunSettings.model_validate(merged))
+    family = cache(registry.family)  # A family's file is the user's code, and is run once here.
+    settings = with_family_files(RunSettings.model_validate(merged), family)
     for kind, key in PICKED_BY.items():
         if name := getattr(settings, key):
             registry.get(kind, name)
@@ -72,7 +75,7 @@ def load_settings(
     for name in settings.reward.weights:
         registry.get("rewards", name)
     for name in (*settings.families, *settings.held_out.families):
-        registry.family(str(settings.family_files.get(name, name))).tier(settings.tier)
+        family(str(settings.family_files.get(name, name))).tier(settings.tier)
     return settings
 
 
@@ -87,16 +90,18 @@ def load_run_settings(
     return load_settings(config, preset=preset, **values)
 
 
-def with_family_files(settings: RunSettings) -> RunSettings:
+def with_family_files(
+    settings: RunSettings, family: Callable[[str], Family] | None = None
+) -> RunSettings:
     """A family that is given by its path gets its name there, and its path in `family_files`."""
-    registry, files = installed(), {}
+    load, files = family or installed().family, {}
 
     def named(given: Iterable[str]) -> tuple[str, ...]:
         names = []
         for each in given:
             if is_path(each) or each in settings.family_files:
                 path = settings.family_files.get(each, Path(each)).absolute()
-                files[each := registry.family(str(path)).name] = path
+                files[each := load(str(path)).name] = path
             names.append(each)
         return tuple(names)
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from aitai.concurrency import map_concurrently
 from aitai.errors import AitaiError
 from aitai.pool import Pool
 from aitai.records import Baseline, Confirmation, EpisodeRecord
-from aitai.rollout import map_concurrently
 from aitai.work import Result, Work
 
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from statistics import fmean
 
 from aitai import pruning, schedule
+from aitai.baselines import Baselines
 from aitai.chat import Policy
+from aitai.concurrency import map_concurrently
 from aitai.confirmation import confirm
 from aitai.episode import Desk, Episode, write_job
-from aitai.errors import AitaiError
 from aitai.family import Family
 from aitai.job_folder import note_family, noted_family
 from aitai.jobs import Submission, Validation
@@ -21,12 +22,9 @@ from aitai.observer import Observer
 from aitai.outcomes import record_of
 from aitai.pool import Pool
 from aitai.records import Baseline, EpisodeRecord, StepRecord
-from aitai.rollout import map_concurrently
 from aitai.run_folder import RunFolder
 from aitai.setup import Setup
 from aitai.work import JOB, ModelInfo, Progress, Work
-
-_HARD, _EASY = 0.05, 0.9
 
 
 class Controller:
@@ -47,9 +45,7 @@ class Controller:
         )
         self._observer = observer
         self._agent = folder.info.settings.agent or None
-        self._baselines: dict[str, dict[str, Baseline]] = defaultdict(dict)
-        for baseline in folder.baselines():
-            self._baselines[baseline.family][baseline.model.name] = baseline
+        self._baselines = Baselines(setup, folder, self.pool, observer)
         self._playing: set[str] = set()
         self._writing: dict[str, asyncio.Event] = {}
         stored = folder.episodes()
@@ -62,21 +58,7 @@ class Controller:
         self._probes = asyncio.Semaphore(os.cpu_count() or 1)
 
     async def measure_baselines(self, families: Sequence[Family]) -> list[Baseline]:
-        models = self.setup.limits.models
-        pairs = [(family.name, *each) for family in families for each in enumerate(models, 1)]
-        new = [family.name for family in families if family.name not in self._baselines]
-        found = await map_concurrently(lambda pair: self._measure(*pair), pairs)
-        for name in new:
-            best = max(
-                baseline.scores.accuracy.value for baseline in self._baselines[name].values()
-            )
-            if not _HARD <= best <= _EASY:
-                kind, other = ("easy", "harder") if best > _EASY else ("hard", "easier")
-                self._observer.on_warning(
-                    f"Warning: {name} may be too {kind}: the best untrained model scores "
-                    f"{best:.2f}, so jobs may not differ. Consider a tier that is {other}."
-                )
-        return found
+        return await self._baselines.measure([family.name for family in families])
 
     def families_of(self, step: int) -> list[Family]:
         """One for each group. Every family comes once before any comes again."""
@@ -130,7 +112,7 @@ class Controller:
                 self._progress(episode.id, Progress(stage="writing", note="the job was not valid"))
             return validation
 
-        baselines = self._baselines[brief.family]
+        baselines = self._baselines.of(brief.family)
         scores = {name: baselines[name].scores.accuracy.value for name in brief.rules.limits.models}
         caps = setup.settings.episode
         # An agent that writes code can get around an option's edit.
@@ -148,7 +130,7 @@ class Controller:
     ) -> EpisodeRecord:
         """Train and score the episode's job if it is valid, then record and reward the episode."""
         brief, folder = episode.brief, self.folder.episode_folder(episode.id)
-        baselines = self._baselines[brief.family]
+        baselines = self._baselines.of(brief.family)
         noted = noted_family(folder / JOB)
         by_model = self.setup.agent.writes_code if agent else bool(noted and noted.by_model)
         if self.folder.submission(episode.id) is None:
@@ -237,7 +219,7 @@ class Controller:
 
         async def one(episode: EpisodeRecord) -> None:
             confirmation = await confirm(
-                self.pool, episode, self._baselines[episode.family].values()
+                self.pool, episode, self._baselines.of(episode.family).values()
             )
             self.folder.add_confirmation(confirmation)
             self._observer.on_confirmation(confirmation)
@@ -248,30 +230,7 @@ class Controller:
 
     def note_model(self, model: ModelInfo) -> None:
         """Record in `run.json` that the run uses this revision."""
-        self.folder.update_info(models=self.folder.info.models | {model.name: model})
-
-    async def _measure(self, family: str, number: int, model: str) -> Baseline:
-        if model in self._baselines[family]:
-            return self._baselines[family][model]
-        tier, name = self.setup.settings.tier, f"baseline-{family}-{number}"
-        work = Work(
-            id=name,
-            kind="baseline",
-            folder=".",
-            family=family,
-            tier=tier,
-            model=model,
-            split=self.setup.settings.evaluation.split,
-        )
-        result = await self.pool.submit(work)
-        if result.scores is None:
-            raise AitaiError(result.error or f"The baseline of {model} was lost.")
-        measured = result.model_dump(include={"model", "scorer", "key", "scores", "examples"})
-        baseline = self._baselines[family][model] = Baseline(family=family, tier=tier, **measured)
-        self.note_model(baseline.model)
-        self.folder.add_baseline(baseline)
-        self._observer.on_baseline(name, baseline)
-        return baseline
+        self.folder.note_model(model)
 
     def _progress(self, name: str, progress: Progress) -> None:
         if name in self._playing:

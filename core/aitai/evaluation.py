@@ -9,9 +9,10 @@ from typing import Literal
 from aitai.answers import final_answer
 from aitai.base import Frozen
 from aitai.chat import Message, Policy, Request
+from aitai.concurrency import map_concurrently
 from aitai.family import Family, Item
 from aitai.intervals import Estimate, accuracy, paired_gain
-from aitai.rollout import Rollout, map_concurrently, roll_out
+from aitai.rollout import Rollout, roll_out
 
 Verdict = Literal["correct", "wrong_answer", "format", "cut_off"]
 

@@ -1,7 +1,8 @@
 """Jobs as the core sees them: the rules that they keep, and the door to their code."""
 
 import math
-from collections.abc import Container
+from collections.abc import Container, Sequence
+from statistics import fmean
 from typing import Literal, Protocol
 
 from pydantic import Field
@@ -128,6 +129,15 @@ class Grade(Frozen):
 
     reward: float
     terms: dict[str, float] = Field(default_factory=dict)
+
+    @classmethod
+    def mean(cls, grades: Sequence["Grade"]) -> "Grade":
+        """A term that a grade lacks counts as 0 there."""
+        names = dict.fromkeys(name for grade in grades for name in grade.terms)
+        return cls(
+            reward=fmean(grade.reward for grade in grades),
+            terms={name: fmean(grade.terms.get(name, 0.0) for grade in grades) for name in names},
+        )
 
 
 class JobHost(Protocol):

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
+from aitai.concurrency import cancel
 from aitai.errors import WorkerLost
 from aitai.kinds import Worker
 from aitai.work import Order, Progress, Result
@@ -43,8 +44,7 @@ class Lease:
                     raise WorkerLost(f"The worker made no progress for {patience:g} s.")
             return running.result()
         finally:
-            running.cancel()
-            await asyncio.gather(running, return_exceptions=True)
+            await cancel(running)
 
     def _renew(self, progress: Progress) -> None:
         self._silent = 0

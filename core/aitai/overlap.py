@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, Self, TypeVar
 
+from aitai.concurrency import cancel
+
 T = TypeVar("T")
 
 
@@ -22,9 +24,7 @@ class Overlap(Generic[T]):
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for task in self._tasks.values():
-            task.cancel()
-        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        await cancel(*self._tasks.values())
 
     async def result(self, step: int, play: Callable[[int], Coroutine[Any, Any, T]]) -> T:
         """Starts `play` on each step that may now begin. An error in any of them is raised."""

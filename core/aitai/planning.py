@@ -71,9 +71,7 @@ def projection(
     if not (trained and name in presets and any(charge.usd for charge in charges)):
         return None
     target = RunSettings.model_validate(presets[name].values)
-    held_out = target.held_out.families or [
-        entry.name for entry in installed().entries("families") if entry.value.held_out
-    ]
+    held_out = target.held_out.families or [f.name for f in installed().families(held_out=True)]
     target = target.model_copy(update={"families": tuple(held_out)})
     planned = schedule.planned_episodes(info.model_copy(update={"settings": target}))
     # Baselines are measured once, however long the run is.

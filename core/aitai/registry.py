@@ -97,6 +97,10 @@ class Registry:
         family: Family = self.get("families", name)
         return family
 
+    def families(self, *, held_out: bool) -> list[Family]:
+        """Those that a run trains on, or evaluates on, unless it names others."""
+        return [e.value for e in self.entries("families") if e.value.held_out == held_out]
+
     def default(self, kind: str) -> str:
         """The name to use where the settings give none."""
         entries = self.entries(kind)

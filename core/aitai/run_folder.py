@@ -31,7 +31,7 @@ from aitai.records import (
     RunInfo,
     StepRecord,
 )
-from aitai.work import CURVE, WEIGHTS, Progress, Result, TrainStep
+from aitai.work import CURVE, WEIGHTS, ModelInfo, Progress, Result, TrainStep
 from aitai.work_queue import WorkQueue
 
 RunState = Literal["running", "finished", "stopped"]
@@ -146,6 +146,9 @@ class RunFolder:
 
     def update_info(self, **changes: Any) -> None:
         write_json(self.root / "run.json", self.info.model_copy(update=changes))
+
+    def note_model(self, model: ModelInfo) -> None:
+        self.update_info(models=self.info.models | {model.name: model})
 
     @property
     def state(self) -> RunState:

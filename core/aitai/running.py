@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from aitai import resuming, schedule
 from aitai.brief import instructions
+from aitai.concurrency import map_concurrently
 from aitai.controller import Controller
 from aitai.errors import UsageError, explain
 from aitai.money import CapReached
@@ -20,7 +21,6 @@ from aitai.overlap import Overlap
 from aitai.planning import Plan, plan_of
 from aitai.records import RunInfo
 from aitai.registry import Registry
-from aitai.rollout import map_concurrently
 from aitai.run_folder import RunFolder
 from aitai.settings import RunSettings
 from aitai.setup import Setup

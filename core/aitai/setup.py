@@ -1,6 +1,7 @@
 """Settings together with the plugins that they pick."""
 
 import secrets
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -70,7 +71,9 @@ class Setup:
         weights |= self.settings.reward.weights
         terms = [(self.make("rewards", name), w) for name, w in weights.items() if w]
         if not terms:
-            raise UsageError("No reward component has a weight. Install aitai-rewards, or set one.")
+            raise UsageError(
+                "No reward component has a weight. Install the aitai package, or set one."
+            )
         return Reward(sorted(terms, key=lambda term: -term[1]), self.settings.reward.no_submission)
 
     def family(self, name: str) -> Family:
@@ -81,25 +84,15 @@ class Setup:
 
     @cached_property
     def families(self) -> list[Family]:
-        named = list(map(self.family, self.settings.families))
-        found = named or [
-            e.value for e in self.registry.entries("families") if not e.value.held_out
-        ]
-        if not found:
-            raise UsageError("No family is installed to train on. Install one, or name one.")
-        for family in found:
-            family.tier(self.settings.tier)
-        return found
+        if found := self._named_or_all(self.settings.families, held_out=False):
+            return found
+        raise UsageError("No family is installed to train on. Install one, or name one.")
 
     @cached_property
     def held_out_families(self) -> list[Family]:
-        named = list(map(self.family, self.settings.held_out.families))
-        found = named or [e.value for e in self.registry.entries("families") if e.value.held_out]
-        if not found:
-            raise UsageError("No held-out family is installed. Name one to evaluate on.")
-        for family in found:
-            family.tier(self.settings.tier)
-        return found
+        if found := self._named_or_all(self.settings.held_out.families, held_out=True):
+            return found
+        raise UsageError("No held-out family is installed. Name one to evaluate on.")
 
     @property
     def limits(self) -> JobLimits:
@@ -181,6 +174,12 @@ class Setup:
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise UsageError(f"In [{kind}.{name}], {'; '.join(faults)}.") from None
+
+    def _named_or_all(self, names: Sequence[str], *, held_out: bool) -> list[Family]:
+        found = list(map(self.family, names)) or self.registry.families(held_out=held_out)
+        for family in found:
+            family.tier(self.settings.tier)
+        return found
 
     def _picked(self, kind: str) -> Any:
         return self.make(

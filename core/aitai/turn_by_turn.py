@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Self
 
 from aitai.chat import Reply, Request
+from aitai.concurrency import cancel
 from aitai.controller import Controller
 from aitai.episode import Episode
 from aitai.records import EpisodeRecord
@@ -54,8 +55,7 @@ class TurnByTurn:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._playing.cancel()
-        await asyncio.gather(self._playing, return_exceptions=True)
+        await cancel(self._playing)
 
     async def start(self) -> Request | EpisodeRecord:
         request = asyncio.create_task(self._relay.requests.get())

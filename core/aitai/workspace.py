@@ -92,5 +92,5 @@ class Workspace:
             raise _Refused("a path holds at most 200 bytes")
         target = (self.root / path).resolve()
         if Path(path).is_absolute() or not target.is_relative_to(self.root):
-            raise _Refused(f"{path} is outside the workspace. Use a relative path, like job.toml.")
+            raise _Refused(f"{path} is outside the workspace. Use a path that list_files gives.")
         return target

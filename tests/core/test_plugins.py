@@ -1,12 +1,14 @@
 """Plugins found through real entry points, in a process of their own."""
 
 import json
+import re
 import subprocess
 import sys
 from functools import partial
 
 import pytest
 
+import aitai
 from support import plugins
 
 
@@ -84,3 +86,15 @@ def test_listing_things_imports_nothing_heavy(line):
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_core_names_no_plugin(repository):
+    """Apart from names that are plain words too."""
+    words = {"auto", "fixed", "full", "ledger", "local", "pilot", "priority", "random", "starter"}
+    words |= {"validation"}
+    entries = [entry for entry in aitai.installed().entries() if entry.kind != "commands"]
+    names = {name for entry in entries for name in (entry.name, entry.distribution)}
+    names = (names - words) | {"job.toml", "job_env.py"}
+    for path in (repository / "core/aitai").rglob("*.py"):
+        text = path.read_text()
+        assert not [name for name in names if re.search(rf"\b{re.escape(name)}\b", text)], path

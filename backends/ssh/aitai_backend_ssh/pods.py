@@ -5,15 +5,20 @@ from typing import Any
 
 import click
 
-from aitai import AitaiError, RunFolder, Setup, UsageError, installed, load_settings, terminal
+from aitai import (
+    AitaiError,
+    RunFolder,
+    Setup,
+    UsageError,
+    installed,
+    load_settings,
+    options,
+    terminal,
+)
 from aitai_backend_ssh.cloud import CloudBackend
 from aitai_backend_ssh.machines import Rental
 
 _backend = click.option("--backend", metavar="NAME", help="[default: each one that is set up]")
-_overrides = click.option(
-    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting."
-)
-_as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
 
 
 @click.group()
@@ -23,8 +28,8 @@ def pods() -> None:
 
 @pods.command("list")
 @_backend
-@_overrides
-@_as_json
+@options.overrides
+@options.as_json
 def list_pods(backend: str | None, overrides: tuple[str, ...], as_json: bool) -> None:
     """List them. Other machines on your account are not shown."""
     rows = [_row(cloud, rental) for cloud, rental in asyncio.run(_found(backend, overrides))]
@@ -41,8 +46,8 @@ def list_pods(backend: str | None, overrides: tuple[str, ...], as_json: bool) ->
 @pods.command()
 @click.argument("names", nargs=-1)
 @_backend
-@_overrides
-@_as_json
+@options.overrides
+@options.as_json
 def stop(
     names: tuple[str, ...], backend: str | None, overrides: tuple[str, ...], as_json: bool
 ) -> None:

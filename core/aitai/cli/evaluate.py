@@ -35,12 +35,7 @@ from aitai.run_folder import RunFolder
 @click.option("--sealed", is_flag=True, help="Score on the sealed set. It is for final figures.")
 @options.tier
 @click.option("--seed", type=int, help="Fixes briefs, training and items.  [default: RUN's, or 0]")
-@options.backend
-@options.preset
-@options.config
-@options.overrides
-@options.max_usd
-@options.allow_unconfined
+@options.training
 @click.option(
     "--out", type=options.PATH, help="Its folder.  [default: a new one in RUN/evals/ or runs/]"
 )

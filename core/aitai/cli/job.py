@@ -29,9 +29,7 @@ def job() -> None:
 @click.option("--family", required=True, metavar="NAME", help="What it teaches.")
 @options.tier
 @click.option("--seed", type=int, help="Fixes its train items.  [default: 0]")
-@options.preset
-@options.config
-@options.overrides
+@options.settings
 @options.as_json
 def new(folder: Path, family: str, as_json: bool, **values: Any) -> None:
     """Write out a family's starter job."""
@@ -48,9 +46,7 @@ def new(folder: Path, family: str, as_json: bool, **values: Any) -> None:
 @_folder
 @_family
 @options.tier
-@options.preset
-@options.config
-@options.overrides
+@options.settings
 @options.allow_unconfined
 @options.as_json
 def check(folder: Path, family: str | None, as_json: bool, **values: Any) -> None:
@@ -63,12 +59,7 @@ def check(folder: Path, family: str | None, as_json: bool, **values: Any) -> Non
 @_family
 @options.tier
 @click.option("--seed", type=int, help="Fixes training and the hidden items.  [default: 0]")
-@options.backend
-@options.preset
-@options.config
-@options.overrides
-@options.max_usd
-@options.allow_unconfined
+@options.training
 @options.out
 @options.as_json
 def run(folder: Path, family: str | None, out: Path | None, as_json: bool, **values: Any) -> None:

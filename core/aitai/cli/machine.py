@@ -1,15 +1,13 @@
-"""`aitai plugins`, `settings` and `doctor`: what is installed, and whether it works."""
+"""`aitai plugins` and `doctor`: what is installed, and whether it works."""
 
-import json
 import platform
 import shutil
 from collections.abc import Iterator
 
 import click
-from pydantic_core import to_jsonable_python
 
 from aitai.cli import options, output
-from aitai.config import PICKED_BY, all_setting_fields, load_settings
+from aitai.config import PICKED_BY, load_settings
 from aitai.errors import explain
 from aitai.kinds import Diagnosis, Plugin
 from aitai.registry import KINDS, installed
@@ -34,34 +32,6 @@ def plugins(as_json: bool) -> None:
     else:
         columns = ["kind", "name", "distribution", "summary"]
         output.draw(output.table(columns, ([row[c] for c in columns] for row in rows)))
-
-
-@click.command()
-@options.as_json
-def settings(as_json: bool) -> None:
-    """List every setting that a TOML file or --set can give."""
-    rows = [
-        {
-            "key": key,
-            "default": None
-            if field.is_required()
-            else to_jsonable_python(field.get_default(call_default_factory=True)),
-            "description": " ".join((field.description or "").split()),
-        }
-        for key, field in all_setting_fields(installed()).items()
-    ]
-    if as_json:
-        output.echo_json(rows)
-        return
-    cells = [
-        [
-            row["key"],
-            "" if row["default"] in (None, "", [], {}) else json.dumps(row["default"]),
-            row["description"],
-        ]
-        for row in rows
-    ]
-    output.draw(output.table(["setting", "default", "meaning"], cells))
 
 
 @click.command()

@@ -12,7 +12,19 @@ from typing import Any
 
 import click
 
-from aitai.cli import evaluate, family, job, machine, output, read, rescore, reward, run, teach
+from aitai.cli import (
+    evaluate,
+    family,
+    job,
+    machine,
+    output,
+    read,
+    rescore,
+    reward,
+    run,
+    settings,
+    teach,
+)
 from aitai.errors import AitaiError
 from aitai.files import full_disk
 from aitai.registry import installed
@@ -104,7 +116,7 @@ for command in (
     run.baseline,
     reward.reward,
     machine.plugins,
-    machine.settings,
+    settings.settings,
     machine.doctor,
 ):
     main.add_command(command)

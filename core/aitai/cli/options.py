@@ -1,8 +1,12 @@
-"""Options that several commands share."""
+"""Options that several commands share. Plugins have them as `aitai.options`."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
 
@@ -26,3 +30,14 @@ allow_unconfined = click.option(
     help="Run code that aitai didn't ship even where no sandbox confines it.",
 )
 max_usd = click.option("--max-usd", type=float, metavar="X", help="Stop before spending more.")
+resume = click.option("--resume", is_flag=True, help="Go on with the stopped run in --out.")
+
+
+def settings(command: F) -> F:
+    """--preset, --config and --set, under the names that `load_settings` takes."""
+    return preset(config(overrides(command)))
+
+
+def training(command: F) -> F:
+    """`settings`, with where jobs train and what they may spend and reach."""
+    return backend(settings(max_usd(allow_unconfined(command))))

@@ -72,6 +72,9 @@ def show_record(run: RunFolder, episode: EpisodeRecord) -> None:
         "outcome": episode.outcome,
         "error": episode.error,
         "model": episode.model,
+        "choices": ", ".join(
+            f"{name} {option}" for name, option in (episode.choices or {}).items()
+        ),
         "training": usage
         and f"{usage.steps} steps, {usage.tokens:,} tokens, {formats.duration(usage.seconds)}"
         + ", ended early by its tokens or for lack of signal" * capped,

@@ -20,9 +20,7 @@ _SHARE = click.FloatRange(0, 1)
 @click.option("--best-pre", type=_SHARE, help="The best untrained model's score.")
 @click.option("--speed", type=_SHARE, default=0.0, help="The share of the cap left unused.")
 @click.option("--outcome", type=click.Choice(get_args(Outcome)), help="[default: scored]")
-@options.preset
-@options.config
-@options.overrides
+@options.settings
 @options.as_json
 def reward(
     attempts: int,

@@ -29,7 +29,7 @@ from aitai.settings import RunSettings
 @options.max_usd
 @options.allow_unconfined
 @options.out
-@click.option("--resume", is_flag=True, help="Go on with the stopped run in --out.")
+@options.resume
 @click.option("--dry-run", is_flag=True, help="Print the plan, its cost and what is missing.")
 @options.as_json
 def run(
@@ -43,7 +43,7 @@ def run(
 ) -> None:
     """Run both loops: jobs train models, and their scores train the agent.
 
-    CONFIG is a TOML file of settings, laid over the preset (quick, on the local backend).
+    CONFIG is a TOML file of settings, laid over the preset (by default, the backend's own).
     """
     if resume and out is None:
         raise UsageError("--resume needs the run's folder: aitai run --resume --out DIR")
@@ -79,9 +79,7 @@ def run(
 @options.tier
 @click.option("--seed", type=int, help="Fixes the items.  [default: 0]")
 @options.backend
-@options.preset
-@options.config
-@options.overrides
+@options.settings
 @options.max_usd
 @options.as_json
 def baseline(models: tuple[str, ...], as_json: bool, **values: Any) -> None:

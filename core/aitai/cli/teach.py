@@ -23,14 +23,9 @@ _TRIES = 4
 @click.option("--episodes", type=int, help=f"How many tries it gets.  [default: {_TRIES}]")
 @options.tier
 @click.option("--seed", type=int, help="Fixes the whole run.  [default: random]")
-@options.backend
-@options.preset
-@options.config
-@options.overrides
-@options.max_usd
-@options.allow_unconfined
+@options.training
 @options.out
-@click.option("--resume", is_flag=True, help="Go on with the stopped run in --out.")
+@options.resume
 @options.as_json
 def teach(
     family: str | None,

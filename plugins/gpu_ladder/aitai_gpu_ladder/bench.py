@@ -9,9 +9,7 @@ from typing import Any
 import click
 
 import aitai
-from aitai import Frozen, NoStock, Rung, RunSettings, Setup, UsageError, terminal
-
-_PATH = click.Path(path_type=Path)
+from aitai import Frozen, NoStock, Rung, RunSettings, Setup, UsageError, options, terminal
 
 
 class Cell(Frozen):
@@ -32,11 +30,11 @@ def gpus() -> None:
 @click.option("--backend", required=True, metavar="NAME", help="The cloud to rent from.")
 @click.option("--family", required=True, metavar="NAME", help="Whose starter job is timed.")
 @click.option("--max-usd", type=float, required=True, metavar="X", help="For all of it together.")
-@click.option("--out", type=_PATH, required=True, help="A new folder for the runs and the ladder.")
-@click.option("--preset", metavar="NAME", help="Start from a named set of settings.")
-@click.option("--config", type=_PATH, help="A TOML file of settings.")
-@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
+@click.option(
+    "--out", type=options.PATH, required=True, help="A new folder for the runs and the ladder."
+)
+@options.settings
+@options.as_json
 def bench(family: str, out: Path, as_json: bool, **values: Any) -> None:
     """Time a job on each rung of the ladder with each base model, and order the rungs by cost."""
     import tomli_w

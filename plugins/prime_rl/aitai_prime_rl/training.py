@@ -7,7 +7,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import tomli_w
@@ -105,15 +104,15 @@ class _Follower:
 
     def _report(self, step: int, tokens: int) -> None:
         # Sampling runs ahead of training, so a step may end with no new rollout.
-        grades = self._grades = self._bridge.take_grades() or self._grades
-        names = dict.fromkeys(name for grade in grades for name in grade.terms)
+        self._grades = self._bridge.take_grades() or self._grades
+        mean = Grade.mean(self._grades)
         logged = {k: v for row in self._rows() if row.get("step") == step for k, v in row.items()}
         self._training.on_step(
             TrainStep(
                 step=step,
                 steps=self._steps,
-                reward=fmean(grade.reward for grade in grades),
-                terms={name: fmean(g.terms.get(name, 0.0) for g in grades) for name in names},
+                reward=mean.reward,
+                terms=mean.terms,
                 tokens=tokens,
                 metrics={ours: logged[key] for key, ours in _METRICS.items() if key in logged},
             )

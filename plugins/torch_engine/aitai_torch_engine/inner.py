@@ -65,14 +65,13 @@ def train(base: models.Base, training: Training, settings: EngineSettings) -> No
                 "with_advantage": fmean(advantage != 0 for advantage in advantages),
                 "cut_off": fmean(rollout.cut_off for rollout in rollouts),
             }
-            grades = [rollout.grade for rollout in rollouts]
-            names = dict.fromkeys(name for grade in grades for name in grade.terms)
+            mean = Grade.mean([rollout.grade for rollout in rollouts])
             training.on_step(
                 TrainStep(
                     step=step + 1,
                     steps=recipe.max_steps,
-                    reward=fmean(grade.reward for grade in grades),
-                    terms={n: fmean(grade.terms.get(n, 0.0) for grade in grades) for n in names},
+                    reward=mean.reward,
+                    terms=mean.terms,
                     tokens=tokens,
                     metrics=metrics,
                 )
