@@ -1,14 +1,15 @@
-"""The coder, the guided agent, and three controls."""
+"""The coder, the guided agent, and four controls."""
 
 from collections.abc import Callable
 
 from aitai import Agent, hookimpl
 from aitai_agents.coder import Coder
 from aitai_agents.controls import Noop, Random, Starter
+from aitai_agents.fixed import Fixed
 from aitai_agents.guided import Guided
 
 
 @hookimpl
 def register_agents(register: Callable[[type[Agent]], None]) -> None:
-    for agent in (Coder, Guided, Noop, Starter, Random):
+    for agent in (Coder, Guided, Noop, Starter, Random, Fixed):
         register(agent)
