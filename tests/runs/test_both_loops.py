@@ -61,6 +61,7 @@ def test_the_agents_picks_become_tool_calls_and_then_the_jobs_settings(finished)
         assert [call.name for call in first.tool_calls] == ["get_baseline_scores"]
         assert second.tool_calls[-1].name == "submit_job"
         picks = dict(line.split(": ") for line in second.content.splitlines())
+        assert picks.items() <= episode.choices.items()
         assert float(picks["lr"]) == episode.parameters["trainer.optim.lr"]
         source = (run.episode_folder(episode.id) / "job/job_env.py").read_text()
         assert f'CURRICULUM = "{picks["curriculum"]}"' in source

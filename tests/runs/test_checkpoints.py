@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import shutil
 import sys
 from pathlib import Path
 from statistics import fmean
@@ -11,6 +12,7 @@ import pytest
 from safetensors.torch import load_file
 
 import aitai
+import aitai_report
 from aitai.intervals import mean
 from support.hub_server import Hub
 from support.servers import serve_http
@@ -54,6 +56,29 @@ def test_held_out_episodes_pair_across_checkpoints_and_eval_repeats_them(trained
     keys = [aitai.RunFolder.open(trained.root / n.folder).baselines()[0].key for n in notes]
     assert [key in {b.key for b in trained.baselines()} for key in keys] == [True, False]
     assert "no checkpoint 7" in cli("eval", "run", "--checkpoint", 7).stderr
+
+
+def test_a_runs_results_give_the_same_findings_anywhere_without_its_weights(trained, cli, tmp_path):
+    for flags in (["--checkpoint=1"], ["--agent=starter", "--out", tmp_path / "elsewhere"]):
+        assert cli("eval", "run", "--sealed", *flags).exit_code == 0
+    before = aitai_report.findings("run")
+    assert "results of 7 episodes" in cli("export", "run", "--results", "--out", "small").stdout
+    for name in ("run", "elsewhere"):
+        shutil.rmtree(name)
+    assert aitai_report.findings("small") == before and len(before.arms) == 4
+    small = aitai.RunFolder.open("small")
+    assert [(note.agent, note.split) for note in small.evaluations()] == [
+        ("guided", "sealed"),
+        ("starter", "sealed"),
+    ]
+    assert small.result("001-01").scores and small.curve("001-01")
+    assert {path.suffix for path in small.root.rglob("*") if path.is_file()} == {".json", ".jsonl"}
+    assert not any(str(trained.root) in path.read_text() for path in small.root.rglob("*.json*"))
+    status = cli("status", "small").stdout
+    assert "finished" in status and "weights:" not in status and "adapter" not in status
+    assert cli("report", "small").exit_code == 0
+    assert "evaluating starter" in Path("small/report.html").read_text()
+    assert "Give only one" in cli("export", "small", "--results", "--best", "--out", "x").stderr
 
 
 def test_a_run_or_its_export_is_the_agent_again(trained, cli, command, tmp_path, tiny_model):

@@ -30,7 +30,7 @@ def export_agent(run: str | Path, out: str | Path, checkpoint: int | None = None
     if step not in saved:
         raise UsageError(f"{run} has no checkpoint {step}. It has 1 to {max(saved)}.")
     settings, episodes = folder.info.settings, folder.episodes()
-    with _draft(Path(out)) as draft:
+    with drafted(Path(out)) as draft:
         Setup(settings).outer_trainer.export(saved[step], draft)
         _write_card(
             draft,
@@ -56,7 +56,7 @@ def export_model(
     folder = RunFolder.open(run)
     record = _named(folder, episode) if episode else _best(folder, family)
     sealed = next((each for each in folder.confirmations() if each.episode == record.id), None)
-    with _draft(Path(out)) as draft:
+    with drafted(Path(out)) as draft:
         shutil.copytree(folder.root / str(record.weights), draft)
         _write_card(draft, "model", episode=record, sealed=sealed, merged=merged)
         if merged:
@@ -106,7 +106,7 @@ def _best(folder: RunFolder, family: str | None) -> EpisodeRecord:
 
 
 @contextmanager
-def _draft(out: Path) -> Iterator[Path]:
+def drafted(out: Path) -> Iterator[Path]:
     require_empty(out)
     out.absolute().parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.absolute().parent, prefix=".export-") as parent:

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from aitai import Reporter, RunFolder, UsageError, hookimpl, terminal
+from aitai import Reporter, RunFolder, UsageError, hookimpl, options, terminal
 
-__all__ = ["write_report"]
+if TYPE_CHECKING:
+    from aitai_report.analysis import Findings
 
-_PATH = click.Path(path_type=Path, dir_okay=False)
+__all__ = ["findings", "write_report"]
+
+_FILE = click.Path(path_type=Path, dir_okay=False)
 
 
 def write_report(runs: Sequence[str | Path], out: str | Path | None = None) -> Path:
@@ -22,6 +26,14 @@ def write_report(runs: Sequence[str | Path], out: str | Path | None = None) -> P
     return path
 
 
+def findings(run: str | Path) -> "Findings":
+    """The learning curve, what each option was worth, and each arm of the run's evaluations."""
+    from aitai_report import analysis, reading
+
+    chain = reading.lineage(RunFolder.open(run))
+    return analysis.analyse(chain, reading.evaluations(chain))
+
+
 class HtmlReport(Reporter):
     """Writes report.html in the run folder."""
 
@@ -32,12 +44,12 @@ class HtmlReport(Reporter):
 
 
 @click.command()
-@click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--out", type=_PATH, help="The page.  [default: report.html in the run's folder]")
-@click.option("--csv", type=_PATH, help="Also write the episodes here, as CSV.")
-@click.option("--jsonl", type=_PATH, help="Also write the episodes here, as JSON lines.")
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=options.PATH)
+@click.option("--out", type=_FILE, help="The page.  [default: report.html in the run's folder]")
+@click.option("--csv", type=_FILE, help="Also write the episodes here, as CSV.")
+@click.option("--jsonl", type=_FILE, help="Also write the episodes here, as JSON lines.")
 @click.option("--wandb", "project", metavar="PROJECT", help="Also send each step's metrics there.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
+@options.as_json
 def report(
     runs: tuple[Path, ...],
     out: Path | None,

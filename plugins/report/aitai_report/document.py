@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from aitai import AitaiError, RunFolder
-from aitai_report import details, figures, reading, tables
+from aitai_report import analysis, details, figures, reading, tables
 from aitai_report.reading import Played, Run
 
 
@@ -62,8 +62,8 @@ def _section(
 ) -> dict[str, Any]:
     run = chain[-1]
     folder, settings = run.folder, run.info.settings
-    evaluations = [each for link in chain for each in reading.evaluations(link)]
-    everything = [each for source in (*chain, *evaluations) for each in source.played]
+    evaluations = reading.evaluations(chain)
+    found = analysis.analyse(chain, evaluations)
     prices = [charge.usd for link in chain for charge in link.folder.charges() if charge.usd]
     facts = {
         "state": "finished" if folder.finished else folder.state,
@@ -89,13 +89,15 @@ def _section(
         "name": name,
         "facts": {label: str(value) for label, value in facts.items() if value},
         "warnings": [text for text, holds in warnings.items() if holds],
-        "learning": figures.learning(training, [link.offset for link in chain[1:]])
+        "learning": figures.learning(training, found.rounds, [link.offset for link in chain[1:]])
         if training
         else [],
         "choices": figures.choices(training) if training else [],
         "tables": [
-            tables.held_out(everything),
+            tables.held_out(found.arms),
+            *[tables.options(found.options)] * bool(found.options),
             tables.sealed(run),
+            tables.sealed_uses(chain),
             tables.machines([*chain, *evaluations]),
         ],
         "episodes": [

@@ -7,8 +7,9 @@ from statistics import fmean
 from typing import Any
 
 from aitai_report import intervals
-from aitai_report.intervals import Observation
+from aitai_report.intervals import Interval, Observation
 from aitai_report.reading import Played
+from aitai_report.rounds import Round
 
 Json = dict[str, Any]
 
@@ -36,7 +37,10 @@ def _band(
     name: str, played: Iterable[Played], value: Callable[[Played], Observation | None]
 ) -> Json:
     arms = {step: list(filter(None, map(value, group))) for step, group in _by_step(played).items()}
-    found = {step: intervals.mean(arm) for step, arm in arms.items() if arm}
+    return _with_ends(name, {step: intervals.mean(arm) for step, arm in arms.items() if arm})
+
+
+def _with_ends(name: str, found: dict[int, Interval]) -> Json:
     columns = [
         [None if v is None else round(v, 4) for v in each]
         for each in zip(*found.values(), strict=True)
@@ -81,13 +85,41 @@ def _changed_keys(each: Played) -> list[str]:
     return [key for key, value in given.items() if defaults.get(key, value) != value]
 
 
-def learning(played: Sequence[Played], joins: Sequence[int]) -> list[Json]:
+def _by_round(rounds: Sequence[Round], joins: Sequence[int]) -> list[Json]:
+    """Nothing where each step has every family, or where there is no second round."""
+    if len(rounds) < 2 or all(each.first_step == each.last_step for each in rounds):
+        return []
+    noop = {each.last_step: round(each.noop, 4) for each in rounds if each.noop is not None}
+    return [
+        {
+            "title": "Reward over all families",
+            "note": "Each point is a round of steps in which every family comes equally often, "
+            "with its 95% interval. noop is what a valid job earns if it changes nothing.",
+            "kind": "lines",
+            "x": "the round's last step",
+            "series": [
+                _with_ends("reward", {each.last_step: each.reward for each in rounds}),
+                {"name": "noop", "x": list(noop), "y": list(noop.values()), "dashed": True},
+            ],
+            "joins": joins,
+            "wide": True,
+        }
+    ]
+
+
+def _options(each: Played) -> list[str]:
+    chosen = (each.record.choices or {}).items()
+    return [f"{name}: {option}" for name, option in chosen if option != each.record.model]
+
+
+def learning(played: Sequence[Played], rounds: Sequence[Round], joins: Sequence[int]) -> list[Json]:
     terms = list(dict.fromkeys(name for each in played for name in each.record.terms))
     terms += ["no submission"] * any(each.record.outcome == "no_submission" for each in played)
     families = sorted({each.record.family for each in played})
     scored = [each for each in played if each.record.outcome == "scored"]
     outcomes = {each["name"]: each for each in _shares(played, lambda each: [each.record.outcome])}
     return [
+        *_by_round(rounds, joins),
         {
             "title": "Reward",
             "note": "The mean of each step, with its 95% interval. noop is what a valid job "
@@ -133,7 +165,15 @@ def learning(played: Sequence[Played], joins: Sequence[int]) -> list[Json]:
 
 def choices(played: Sequence[Played]) -> list[Json]:
     jobs = [each for each in played if each.record.model]
+    options = {
+        "title": "Options",
+        "note": "The share of each step's jobs that have an option.",
+        "kind": "grid",
+        "series": _shares(jobs, _options),
+        "wide": True,
+    }
     return [
+        *[options] * bool(options["series"]),
         {
             "title": "Base model",
             "note": "The share of each step's valid jobs.",

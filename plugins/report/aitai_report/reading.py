@@ -1,10 +1,9 @@
 """Reads a run, with the runs that it was started from, into what the charts need."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -116,10 +115,11 @@ def lineage(folder: RunFolder) -> list[Run]:
     return runs
 
 
-def evaluations(run: Run) -> Iterator[Run]:
-    """Each `aitai eval` of it that is still there."""
-    for place in dict.fromkeys(
-        Path(run.folder.root, note.folder) for note in run.folder.evaluations()
-    ):
-        with suppress(AitaiError):
-            yield Run(RunFolder.open(place), run.offset)
+def evaluations(chain: Sequence[Run]) -> list[Run]:
+    """Each `aitai eval` of these runs that is still there."""
+    found = []
+    for run in chain:
+        for place in dict.fromkeys(note.folder for note in run.folder.evaluations()):
+            with suppress(AitaiError):
+                found.append(Run(RunFolder.open(run.folder.root / place), run.offset))
+    return found

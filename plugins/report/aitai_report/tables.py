@@ -7,8 +7,10 @@ from typing import Any
 
 from aitai import Charge, Estimate
 from aitai_report import intervals
+from aitai_report.arms import Arm
 from aitai_report.intervals import Interval, Observation
 from aitai_report.reading import Played, Run
+from aitai_report.worth import Worth
 
 Json = dict[str, Any]
 
@@ -25,44 +27,54 @@ def _mean(arm: Sequence[Observation | None], sign: str = "") -> str:
     return _figure(intervals.mean(known) if known else None, sign)
 
 
-def held_out(played: Sequence[Played]) -> Json:
-    arms: dict[tuple[str, str, bool, str, int], list[Played]] = defaultdict(list)
-    for each in (each for each in played if each.record.evaluation and each.reward):
-        settings = each.run.info.settings
-        learns = bool(settings.outer_trainer)
-        place = f"{each.record.family} ({each.record.tier})"
-        step = each.step if learns else 0
-        arms[place, settings.evaluation.split, not learns, each.record.agent or "", step].append(
-            each
-        )
-    rows = [["family", "items", "agent", "checkpoint>", "reward>", "over the first>"]]
+def held_out(arms: Sequence[Arm]) -> Json:
+    rows = [["family", "items", "agent", "checkpoint>", "reward>", "the last one's lead>"]]
     rows[0] += ["validated>", "scored>", "gain over best_pre>", "worst>"]
-    firsts: dict[tuple[str, str], list[Observation]] = {}
-    for (place, split, control, agent, step), found in sorted(arms.items()):
-        # A second evaluation plays the same briefs and seeds again, so it replaces the first.
-        arm = list({each.record.seed: each for each in found}.values())
-        rewards = [each.reward for each in arm if each.reward]
-        first = firsts.setdefault((place, split), rewards)
-        rows.append(
-            [
-                place,
-                "sealed" if split == "sealed" else "hidden",
-                agent,
-                "-" if control else str(step),
-                _mean(rewards),
-                _figure(None if first is rewards else intervals.difference(rewards, first), "+"),
-                f"{sum(each.record.validated for each in arm)}/{len(arm)}",
-                f"{sum(each.uplift is not None for each in arm)}/{len(arm)}",
-                _mean([each.uplift for each in arm], "+"),
-                f"{min(each.value for each in rewards):.3f}",
-            ]
-        )
+    rows += [
+        [
+            f"{arm.family} ({arm.tier})",
+            "sealed" if arm.sealed else "hidden",
+            arm.agent,
+            "-" if arm.checkpoint is None else str(arm.checkpoint),
+            _figure(arm.reward),
+            _figure(arm.lead_of_last, "+"),
+            f"{arm.validated}/{arm.episodes}",
+            f"{arm.scored}/{arm.episodes}",
+            _figure(arm.uplift, "+"),
+            f"{arm.worst_reward:.3f}",
+        ]
+        for arm in arms
+    ]
     return {
         "title": "Held-out evaluation",
-        "note": "Episodes that taught the agent nothing. Differences are from each family's first "
-        "row, paired by item. To add a control, run aitai eval with --agent.",
+        "note": "Episodes that taught the agent nothing. The lead is the last checkpoint's reward "
+        "minus the row's, paired by item. To add a control, run aitai eval with --agent.",
         "rows": rows,
     }
+
+
+def options(found: Sequence[Worth]) -> Json:
+    rows = [["choice", "option", "episodes>", "effect on the reward>"]]
+    for each in found:
+        effect = "the commonest" if each.option == each.reference else _figure(each.effect, "+")
+        rows.append([each.choice, each.option, str(each.episodes), effect])
+    note = "In place of the choice's commonest option, by least squares within the training groups."
+    return {"title": "What each option was worth", "note": note, "rows": rows}
+
+
+def sealed_uses(chain: Sequence[Run]) -> Json:
+    rows = [["run", "use", "families", "folder"]]
+    for run in chain:
+        name = run.folder.root.name
+        if families := ", ".join(each.family for each in run.folder.confirmations()):
+            rows.append([name, "confirming its best models", families, "-"])
+        rows += [
+            [name, f"evaluating {note.agent}", ", ".join(note.families), str(note.folder)]
+            for note in run.folder.evaluations()
+            if note.split == "sealed"
+        ]
+    note = "Its figures stay fair only while nothing is chosen by them."
+    return {"title": "Every use of the sealed set", "note": note, "rows": rows}
 
 
 def sealed(run: Run) -> Json:
