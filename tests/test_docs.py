@@ -3,9 +3,14 @@
 import json
 import re
 
+import pytest
+
 import aitai
+from aitai import running
+from aitai.registry import KINDS
 from aitai.setup import Setup
 from aitai_verifiers_jobs import job_toml
+from support import plugins
 
 
 def blocks(path, language):
@@ -34,6 +39,70 @@ def test_the_examples_of_settings_load(repository, tmp_path):
     for page in ("commands.md", "reward.md"):
         (tmp_path / "run.toml").write_text(blocks(repository / "docs" / page, "toml")[0])
         assert aitai.load_settings("run.toml") != aitai.load_settings()
+
+
+def test_the_settings_page_is_the_one_that_the_models_give(repository, cli):
+    assert (repository / "docs/settings.md").read_text() == cli("settings", "--markdown").stdout
+
+
+def test_the_jobs_page_names_every_choice(repository, multi_hop, tmp_path):
+    setup = Setup(aitai.load_settings())
+    choices = setup.job_format.write_starter(tmp_path, multi_hop, "easy", setup.rules(multi_hop), 0)
+    table = (repository / "docs/jobs.md").read_text().partition("| Choice |")[2]
+    assert re.findall(r"\| `(\w+)` \|", table) == [choice.name for choice in choices]
+
+
+def test_the_architecture_page_names_files_that_exist(repository):
+    names = re.findall(r"`(\w+(?:\.py|/))`", (repository / "docs/architecture.md").read_text())
+    assert len(names) > 20
+    for name in names:
+        assert (repository / name).exists() or (repository / "core/aitai" / name).exists(), name
+
+
+@pytest.fixture
+def tutorial(repository):
+    return "\n\n".join(blocks(repository / "docs/writing-a-plugin.md", "python"))
+
+
+def test_the_tutorials_plugins_run_together(tutorial, command, tiny_model, tmp_path):
+    if not Setup(aitai.load_settings()).sandbox.confinement():
+        pytest.skip("the tutorial's sandbox needs one that confines")
+    env = plugins.install(tmp_path, "my_plugins", tutorial)
+    listed = json.loads(command("plugins", "--json", env=env).stdout)["plugins"]
+    kinds = {each["kind"] for each in listed if each["distribution"] == "my_plugins"}
+    assert kinds == {word for word, _ in KINDS.values()} - {"family"}
+
+    values = [f"job.models={tiny_model}", "job.max_steps=1", "evaluation.items=2"]
+    values += ["evaluation.confirm=false", "evaluation.dev_items=0"]
+    flags = [f"--set={value}" for value in values]
+    done = command("run", "--preset", "mine", *flags, "--seed", 1, "--out", "run", env=env)
+    assert done.returncode == 0, done.stderr
+    run = aitai.RunFolder.open("run")
+    assert [(e.outcome, e.terms["frugal"]) for e in run.episodes()] == [("scored", 1.0)] * 2
+    for episode in run.episodes():
+        assert int(episode.choices["batch_size"]) == episode.parameters["orchestrator.batch_size"]
+    assert "rank: a whole number from 1 to 16" in run.transcript("001-01")[1].content
+    assert "strongest" in run.steps()[0].metrics and (run.root / "crashes.txt").read_text() == ""
+    assert command("best", "run", env=env).stdout.startswith("multi_hop: 001-0")
+
+
+def test_the_tutorials_agent_takes_the_most_steps_and_its_bandit_is_moved_by_rewards(
+    tutorial, dial
+):
+    """A job of n steps scores n% here."""
+    module = {}
+    exec(tutorial, module)
+
+    def steps_taken(out, plugin, kind, **values):
+        values |= {"job": {"models": ["m"], "max_steps": 64}, "families": ["multi_hop"], "seed": 1}
+        setup = Setup(aitai.load_settings(**values, evaluation={"items": 50, "confirm": False}))
+        setattr(setup, kind, module[plugin]())
+        run = running.start(setup, out, None, running.loops, with_agent=True)
+        return run, [episode.parameters["max_steps"] for episode in run.episodes()]
+
+    assert steps_taken("a", "Longest", "agent", group_size=1)[1] == [32]
+    run, taken = steps_taken("b", "Bandit", "outer_trainer", group_size=3)
+    assert len(set(taken)) > 1 and run.steps()[0].metrics["strongest"] > 0
 
 
 def test_links_lead_somewhere(repository):
