@@ -22,6 +22,7 @@ from aitai.base import Adjustable, Frozen, Settings
 from aitai.baseline_cache import cache_folder
 from aitai.brief import Brief
 from aitai.chat import Message, Policy, Reply, Request, Sampling, ToolCall, ToolSpec, say
+from aitai.chat_api import chat_messages, chat_tools
 from aitai.cli import options
 from aitai.cli import output as terminal
 from aitai.cli.watch import watching
@@ -186,6 +187,8 @@ __all__ = [
     "append_line",
     "as_text",
     "cache_folder",
+    "chat_messages",
+    "chat_tools",
     "check_answer",
     "check_family",
     "check_job",

@@ -7,7 +7,16 @@ from typing import Any
 
 import openai
 
-from aitai import AitaiError, Message, Reply, ReplyLost, Request, ToolCall
+from aitai import (
+    AitaiError,
+    Message,
+    Reply,
+    ReplyLost,
+    Request,
+    ToolCall,
+    chat_messages,
+    chat_tools,
+)
 from aitai_agents.coder import EndpointSettings
 
 _THINKING_FIELDS = ("reasoning_content", "reasoning")
@@ -16,6 +25,7 @@ _CONTEXT_FULL = re.compile(
     re.IGNORECASE,
 )
 _BAD_CALL = re.compile(r"(failed|unable) to parse|tool_use_failed|expected .*format", re.IGNORECASE)
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _FEWEST_TOKENS = 256
 _TEMPLATE_TOKENS = 1000
 
@@ -61,8 +71,10 @@ class Endpoint:
         limit = "max_tokens" if settings.base_url else "max_completion_tokens"
         body: dict[str, Any] = {
             "model": settings.model,
-            "messages": [self._wire(message) for message in request.messages],
-            "tools": [{"type": "function", "function": t.model_dump()} for t in request.tools],
+            "messages": chat_messages(
+                map(_with_legal_names, request.messages), self._thinking_field
+            ),
+            "tools": chat_tools(request.tools),
             "temperature": openai.omit if settings.temperature is None else settings.temperature,
             limit: max_tokens,
         }
@@ -125,19 +137,6 @@ class Endpoint:
             usd=self._settings.usd(prompt, max_tokens),
         )
 
-    def _wire(self, message: Message) -> dict[str, Any]:
-        wire: dict[str, Any] = {"role": message.role, "content": message.content}
-        if message.reasoning and self._thinking_field:
-            wire[self._thinking_field] = message.reasoning
-        if message.tool_call_id:
-            wire["tool_call_id"] = message.tool_call_id
-        if message.tool_calls:
-            wire["tool_calls"] = [
-                {"id": call.id, "type": "function", "function": _well_formed(call)}
-                for call in message.tool_calls
-            ]
-        return wire
-
     def _failure(self, error: openai.APIStatusError) -> AitaiError:
         """One request's failure loses its episode. What would fail them all stops the run."""
         said = f"{self._settings.url} answered {error.status_code}: "
@@ -156,14 +155,13 @@ class Endpoint:
         return " ".join(text.split())[:300]
 
 
-def _well_formed(call: ToolCall) -> dict[str, str]:
+def _with_legal_names(message: Message) -> Message:
     """Servers refuse a history that holds a broken call. Its result says what was wrong."""
-    try:
-        arguments = call.arguments if isinstance(json.loads(call.arguments), dict) else "{}"
-    except (ValueError, RecursionError):
-        arguments = "{}"
-    name = call.name if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", call.name) else "unreadable"
-    return {"name": name, "arguments": arguments}
+    calls = tuple(
+        call if _NAME.fullmatch(call.name) else call.model_copy(update={"name": "unreadable"})
+        for call in message.tool_calls
+    )
+    return message.model_copy(update={"tool_calls": calls})
 
 
 def _text(value: object) -> str:

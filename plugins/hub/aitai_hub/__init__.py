@@ -16,9 +16,9 @@ from huggingface_hub import (
 from huggingface_hub.utils.tqdm import disable_progress_bars
 from safetensors import safe_open
 
-from aitai import AitaiError, Diagnosis, ModelInfo, UsageError, closest, read_text
+from aitai import AitaiError, Diagnosis, JobError, ModelInfo, UsageError, closest, read_text
 
-__all__ = ["PINNED", "describe", "diagnose", "fetch", "fetch_adapter"]
+__all__ = ["PINNED", "describe", "diagnose", "fetch", "fetch_adapter", "lora_shape"]
 
 PINNED = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
@@ -67,6 +67,18 @@ def fetch_adapter(adapter: str) -> tuple[Path, str, str | None]:
         raise UsageError(
             f"{adapter} is no adapter in peft's format. `aitai export RUN` writes one."
         ) from None
+
+
+def lora_shape(config: bytes, max_rank: int) -> tuple[int, float]:
+    """The rank and alpha in a job's `adapter_config.json`. Nothing else in it is trusted."""
+    try:
+        values = json.loads(config)
+        rank, alpha = int(values["r"]), float(values["lora_alpha"])
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
+        raise JobError(f"The weights can't be read: {error!r}") from None
+    if not (1 <= rank <= max_rank and math.isfinite(alpha)):
+        raise JobError(f"The weights can't be a LoRA of rank {rank} and alpha {alpha}.")
+    return rank, alpha
 
 
 def describe(model: str, revision: str | None, architectures: Sequence[str]) -> ModelInfo:

@@ -1,7 +1,6 @@
 """prime-rl's LoRA files in peft's format, and the checks on them before they are scored."""
 
 import json
-import math
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, deserialize
 from safetensors.numpy import save_file
 
+import aitai_hub
 from aitai import JobError, ModelInfo
 
 MAX_RANK = 64
@@ -38,20 +38,17 @@ def checked_copy(source: Path, target: Path, model: ModelInfo, base: Path) -> No
 
 
 def _read(folder: Path) -> tuple[tuple[int, float], dict[str, NDArray[np.float32]]]:
+    shape = aitai_hub.lora_shape((folder / _CONFIG).read_bytes(), MAX_RANK)
     try:
-        config = json.loads((folder / _CONFIG).read_bytes())
-        rank, alpha = int(config["r"]), float(config["lora_alpha"])
         tensors = {
             name: _floats(each["dtype"], bytes(each["data"])).reshape(each["shape"])
             for name, each in deserialize((folder / _TENSORS).read_bytes())
         }
     except (ValueError, KeyError, TypeError, OverflowError, SafetensorError) as error:
         raise JobError(f"The weights can't be read: {error!r}") from None
-    if not (1 <= rank <= MAX_RANK and math.isfinite(alpha)):
-        raise JobError(f"The weights can't be a LoRA of rank {rank} and alpha {alpha}.")
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
         raise JobError("The weights hold a NaN or an infinity. Lower the learning rate.")
-    return (rank, alpha), tensors
+    return shape, tensors
 
 
 def _floats(kind: str, data: bytes) -> NDArray[np.float32]:

@@ -10,8 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from aitai import Grade, JobHost, Rollout, ToolCall
-from aitai_prime_rl import wire
+from aitai import Grade, JobHost, Rollout, ToolCall, chat_messages, chat_tools
 from aitai_prime_rl.config import PROXY
 
 
@@ -20,7 +19,7 @@ class Bridge:
 
     def __init__(self, host: JobHost, tasks: int, max_turns: int) -> None:
         self._host, self._max_turns = host, max_turns
-        self._count, self._tools = host.load_tasks(tasks), wire.tools(host.tools())
+        self._count, self._tools = host.load_tasks(tasks), chat_tools(host.tools())
         self._lock = threading.Lock()
         self._grades: list[Grade] = []
         self.tokens = 0
@@ -55,7 +54,7 @@ class Bridge:
         handle, prompt = self._host.begin(task)
         return {
             "handle": handle,
-            "prompt": wire.messages(prompt),
+            "prompt": chat_messages(prompt, "reasoning"),
             "tools": self._tools,
             "max_turns": self._max_turns,
         }

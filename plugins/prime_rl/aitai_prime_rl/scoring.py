@@ -11,8 +11,17 @@ from typing import Any
 import openai
 
 import aitai_hub
-from aitai import MachineBroken, Message, ModelInfo, Reply, Request, ToolCall
-from aitai_prime_rl import adapters, machine, wire
+from aitai import (
+    MachineBroken,
+    Message,
+    ModelInfo,
+    Reply,
+    Request,
+    ToolCall,
+    chat_messages,
+    chat_tools,
+)
+from aitai_prime_rl import adapters, machine
 from aitai_prime_rl.settings import PrimeSettings
 
 
@@ -41,11 +50,11 @@ def chat_request(request: Request, model: str) -> dict[str, Any]:
     sampling = request.sampling
     return {
         "model": model,
-        "messages": wire.messages(request.messages),
+        "messages": chat_messages(request.messages, "reasoning"),
         "temperature": sampling.temperature,
         "max_tokens": sampling.max_tokens,
         "chat_template_kwargs": {"enable_thinking": sampling.thinking},
-    } | ({"tools": wire.tools(request.tools)} if request.tools else {})
+    } | ({"tools": chat_tools(request.tools)} if request.tools else {})
 
 
 class Served:

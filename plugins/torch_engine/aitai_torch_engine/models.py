@@ -1,7 +1,5 @@
 """Loads base models onto a device, and puts LoRA adapters on them."""
 
-import json
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -99,13 +97,9 @@ class Base:
 def lora_shape(folder: Path) -> tuple[int, float]:
     """A saved adapter's rank and alpha."""
     try:
-        config = json.loads((folder / "adapter_config.json").read_bytes())
-        rank, alpha = int(config["r"]), float(config["lora_alpha"])
-    except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+        return aitai_hub.lora_shape((folder / "adapter_config.json").read_bytes(), _MAX_RANK)
+    except OSError as error:
         raise JobError(f"The weights can't be read: {error!r}") from None
-    if not (1 <= rank <= _MAX_RANK and math.isfinite(alpha)):
-        raise JobError(f"The weights can't be a LoRA of rank {rank} and alpha {alpha}.")
-    return rank, alpha
 
 
 def load(adapter: Any, folder: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from pydantic_core import from_json
 
-from aitai import Message, Request, ToolCall, ToolSpec
+from aitai import Message, Request, ToolCall, ToolSpec, chat_tools
 
 
 class Syntax(Protocol):
@@ -34,10 +34,9 @@ class NativeSyntax:
         self._tokenizer = tokenizer
 
     def render(self, request: Request) -> str:
-        tools = [{"type": "function", "function": tool.model_dump()} for tool in request.tools]
         text: str = self._tokenizer.apply_chat_template(
             [self._wire(message) for message in request.messages],
-            tools=tools or None,
+            tools=chat_tools(request.tools) or None,
             add_generation_prompt=True,
             enable_thinking=request.sampling.thinking,
             tokenize=False,
