@@ -26,7 +26,7 @@ from aitai import (
     Training,
     hookimpl,
 )
-from aitai_torch_engine import recipe
+from aitai_torch_engine import memory, recipe
 from aitai_torch_engine.settings import ARCHITECTURES, MODELS, EngineSettings, OuterSettings
 
 if TYPE_CHECKING:
@@ -76,6 +76,7 @@ class TorchInnerTrainer(InnerTrainer):
 
         with _blame_divergence():
             inner.train(self._base(training.model), training, self.settings)
+        memory.release()
 
     @contextmanager
     def policy(self, model: ModelInfo, weights: Path | None) -> Iterator[Policy]:
@@ -100,6 +101,7 @@ class TorchInnerTrainer(InnerTrainer):
 
         if self._warm is None or self._warm.info != model:
             self._warm = None  # Freed first, so that two models are never in memory at once.
+            memory.release()
             self._warm = Base.load(model, self.settings)
         return self._warm
 

@@ -24,7 +24,7 @@ from aitai import (
     map_concurrently,
     read_lines,
 )
-from aitai_torch_engine import grpo, models
+from aitai_torch_engine import grpo, memory, models
 from aitai_torch_engine.policy import ModelPolicy
 from aitai_torch_engine.sampler import Diverged, Sample
 from aitai_torch_engine.settings import ARCHITECTURES, OuterSettings
@@ -102,6 +102,7 @@ async def train(controller: Controller, settings: OuterSettings) -> None:
                         "Lower outer_trainers.torch.lr."
                     ) from None
                 _save(adapter, optimizer, folder.checkpoint(step))
+                memory.release()
                 # It is twice the adapter's size, and only a resumed run reads it.
                 (folder.checkpoint(step - 2) / _OPTIMIZER).unlink(missing_ok=True)
                 controller.end_step(step, folder.checkpoint(step), metrics)
