@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 
 import aitai_hub
 from aitai import AitaiError, JobError, ModelInfo
+from aitai_torch_engine import memory, packing
 from aitai_torch_engine.forward import ATTENTION
 from aitai_torch_engine.settings import EngineSettings
 
@@ -66,7 +67,11 @@ class Base:
         model.disable_input_require_grads()
         # Adapters then name the model as its users know it, and not by a path into a cache.
         model.name_or_path = model.config.name_or_path = info.name
-        return cls(info, model.to(device).eval().requires_grad_(False), tokenizer)
+        model.to(device).eval().requires_grad_(False)
+        if settings.pack_weights:
+            packing.pack(model)
+            memory.release()
+        return cls(info, model, tokenizer)
 
     @contextmanager
     def with_lora(self, rank: int, alpha: float, seed: int = 0) -> Iterator[Any]:
