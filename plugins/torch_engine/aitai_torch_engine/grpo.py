@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from aitai_torch_engine import memory
 from aitai_torch_engine.forward import hidden_states, log_probabilities
 from aitai_torch_engine.sampler import Diverged, Sample
 from aitai_torch_engine.tree import TokenTree
@@ -82,7 +83,8 @@ def update(
     if not any(advantage for _, advantage in batch):
         return {"loss": 0.0, "grad_norm": 0.0}
     optimizer.zero_grad()
-    loss = backward(model, batch, max_nodes, stale=stale)
+    with memory.releasing(model):
+        loss = backward(model, batch, max_nodes, stale=stale)
     parameters = [p for group in optimizer.param_groups for p in group["params"]]
     norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm)
     if not norm.isfinite():
