@@ -12,6 +12,9 @@ MEMBERS := $(patsubst %/pyproject.toml,./%,$(PROJECTS))
 # `make run` leaves out what only a run at full scale needs.
 EXTRAS := ./plugins/tinker ./plugins/prime_rl ./plugins/gpu_ladder ./backends/ssh \
 	./backends/runpod ./backends/skypilot
+# The folders first, sharing one hatchling, which saves minutes. Then what they depend on.
+editable = $(PIP) --no-build-isolation --no-deps $(1:%=--editable %) \
+	&& $(PIP) $(shell sed -n 's/^name = "\(.*\)"/\1/p' $(1:%=%/pyproject.toml))
 
 .PHONY: run test lint install dist
 
@@ -19,7 +22,7 @@ run: install
 	$(BIN)/aitai run $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -42,11 +45,12 @@ $(BIN)/python:
 
 $(VENV)/.installed: $(PROJECTS) constraints.txt | $(BIN)/python
 	@echo "Installing aitai into $(VENV). The first time, this takes a few minutes."
-	$(PIP) $(patsubst %,--editable %,$(filter-out $(EXTRAS),$(MEMBERS)))
+	$(PIP) hatchling editables
+	$(call editable,$(filter-out $(EXTRAS),$(MEMBERS)))
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.installed requirements-dev.txt
-	$(PIP) --requirement requirements-dev.txt $(EXTRAS:%=--editable %)
+	$(call editable,$(EXTRAS)) --requirement requirements-dev.txt
 	@touch $@
 
 # SkyPilot's dependencies clash with Runpod's, so the tests keep it apart, as users do.

@@ -19,6 +19,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+LONGEST = ["test_kills", "test_real_model", "test_runpod", "test_shipped", "test_contract"]
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no core waits for one at the end."""
+    places = {name: place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
 
 @pytest.fixture(autouse=True)
 def own_folders(tmp_path, monkeypatch):

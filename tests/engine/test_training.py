@@ -1,5 +1,6 @@
 import asyncio
 import json
+from statistics import fmean
 
 import pytest
 import torch
@@ -84,9 +85,11 @@ def same(first, second):
 def test_a_model_learns_what_the_rubric_pays_for(setup, tiny_models, tmp_path, architecture):
     host = Rubric(lambda text: float(text.isdigit() or len(text) > 4))
     more = {"max_steps": 25, "orchestrator.batch_size": 32, "orchestrator.group_size": 16}
+    # A tiny model's frozen head caps how sure it can get, and so its reward at a high temperature.
+    more["orchestrator.train.sampling.temperature"] = 0.4
     curve, _ = train(setup, tiny_models[architecture], tmp_path, host, **more)
     assert curve[0].reward < 0.5
-    assert curve[-1].reward > 0.85
+    assert fmean(step.reward for step in curve[-5:]) > 0.85
 
 
 def test_the_seed_decides_the_weights_whatever_ran_before(setup, tiny_model, tmp_path):
