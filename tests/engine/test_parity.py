@@ -10,7 +10,7 @@ import transformers
 
 import aitai_hub
 from aitai_torch_engine import TorchInnerTrainer, grpo, models, packing
-from aitai_torch_engine.sampler import Draw, Sampler
+from aitai_torch_engine.sampler import Draw, Sample, Sampler
 from aitai_torch_engine.settings import EngineSettings
 
 # In float32: the largest error in a log-probability, and in the gradient as a share of its norm.
@@ -194,6 +194,18 @@ def test_tokens_are_drawn_as_often_as_their_probabilities_say(tiny_model):
         drawn = [sample for sample in samples if sample.tokens == [token]]
         expected = torch.tensor(drawn[0].logprobs[0]).exp().item()
         assert len(drawn) / len(samples) == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize(("shared", "passes"), [(80, [80 + 8 * 20]), (2, [2 + 4 * 20] * 2)])
+def test_a_backward_pass_repeats_a_prompt_only_if_it_is_short(tiny_model, shared, passes):
+    base, computed = load(tiny_model), []
+    base.model.get_input_embeddings().register_forward_pre_hook(
+        lambda _, ids: computed.append(ids[0].numel())
+    )
+    samples = [Sample([7] * shared, 1, [10 + i] * 21, [0] * 21, [None] * 21) for i in range(8)]
+    with base.with_lora(rank=4, alpha=8):
+        grpo.backward(base.model, [(sample, 1) for sample in samples], 100)
+    assert computed == passes
 
 
 def test_a_shared_prefix_is_computed_once(tiny_model):

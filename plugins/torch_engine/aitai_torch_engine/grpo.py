@@ -20,6 +20,9 @@ from aitai_torch_engine.tree import TokenTree
 
 Weighted = tuple[Sample, float]
 
+# With its activations recomputed, a tree can be this much larger, and a node costs this much more.
+_LARGE, _RECOMPUTING = 3, 1.4
+
 
 class Target(NamedTuple):
     """A sampled token, with the node that predicted it and the distribution that it came from."""
@@ -29,6 +32,9 @@ class Target(NamedTuple):
     temperature: float
     allowed: tuple[int, ...] | None
     stale_logprob: float | None
+
+
+Packed = tuple[TokenTree, dict[Target, float]]
 
 
 def advantages(rewards: Sequence[float], algorithm: str = "grpo") -> list[float]:
@@ -49,7 +55,7 @@ def backward(
     tokens = sum(len(sample.tokens) for sample, _ in batch)
     total = 0.0
     useful = [pair for pair in batch if pair[1] and pair[0].tokens]
-    for tree, weights in _pack(useful, max_nodes, stale):
+    for tree, weights in _cheapest(useful, max_nodes, stale):
         # Training mode turns on recomputing activations, which a tree that is too large needs.
         model.train(len(tree) > max_nodes)
         hidden = hidden_states(model, tree, range(len(tree)))
@@ -93,9 +99,16 @@ def update(
     return {"loss": loss, "grad_norm": norm.item()}
 
 
-def _pack(
-    batch: Sequence[Weighted], max_nodes: int, stale: bool = False
-) -> Iterator[tuple[TokenTree, dict[Target, float]]]:
+def _cheapest(batch: Sequence[Weighted], max_nodes: int, stale: bool) -> list[Packed]:
+    """Small trees each repeat the shared prompt. Large ones must recompute their activations."""
+
+    def cost(trees: list[Packed]) -> float:
+        return sum(len(tree) * (_RECOMPUTING if len(tree) > max_nodes else 1) for tree, _ in trees)
+
+    return min((list(_pack(batch, n * max_nodes, stale)) for n in (1, _LARGE)), key=cost)
+
+
+def _pack(batch: Sequence[Weighted], max_nodes: int, stale: bool = False) -> Iterator[Packed]:
     """Trees of about `max_nodes`, in which rollouts that agree on a token add their advantages."""
     tree, weights = TokenTree(), defaultdict[Target, float](float)
     # Sorting puts samples with long common prefixes side by side.

@@ -21,7 +21,7 @@ class EngineSettings(Settings):
     batch_size: int = Field(default=32, ge=1)
     """Conversations sampled at once. On a CPU, the agent's are sampled one by one."""
     micro_batch_tokens: int = Field(default=384, ge=16)
-    """About how many distinct tokens one backward pass holds. Lower it to save memory."""
+    """About how many tokens' activations a backward pass holds. Lower it to save memory."""
 
 
 class OuterSettings(EngineSettings):
