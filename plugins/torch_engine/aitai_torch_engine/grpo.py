@@ -89,7 +89,7 @@ def update(
     if not any(advantage for _, advantage in batch):
         return {"loss": 0.0, "grad_norm": 0.0}
     optimizer.zero_grad()
-    with memory.releasing(model):
+    with memory.trimming(model):
         loss = backward(model, batch, max_nodes, stale=stale)
     parameters = [p for group in optimizer.param_groups for p in group["params"]]
     norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm)

@@ -9,15 +9,21 @@ from typing import Any
 _LAYERS_BETWEEN_TRIMS = 5
 
 
-def release() -> None:
+def trim() -> None:
     """glibc keeps what tensors have freed: over a gigabyte after a backward pass on a CPU."""
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)
+
+
+def release() -> None:
+    """Also collect what only refers to itself, such as a model that was dropped."""
     gc.collect()
-    _trim()
+    trim()
 
 
 @contextmanager
-def releasing(model: Any) -> Iterator[None]:
-    """Do so during passes that recompute activations, whose freed blocks glibc seldom reuses."""
+def trimming(model: Any) -> Iterator[None]:
+    """Trim every few layers, forward and backward, since glibc seldom reuses a pass's blocks."""
     layers = model.get_decoder().layers if model.device.type == "cpu" else []
     with ExitStack() as hooks:
         for layer in layers[::_LAYERS_BETWEEN_TRIMS]:
@@ -26,11 +32,5 @@ def releasing(model: Any) -> Iterator[None]:
 
 
 def _trim_both_ways(layer: Any, inputs: Any, output: Any) -> None:
-    if layer.training:
-        _trim()
-        output.register_hook(lambda gradient: _trim())
-
-
-def _trim() -> None:
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    trim()
+    output.register_hook(lambda gradient: trim())

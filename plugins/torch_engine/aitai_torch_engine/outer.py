@@ -47,6 +47,7 @@ class _Journal:
         reply, sample = await self._policy.reply_with_sample(request)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         append_line(self._path, _Line(sample))
+        memory.trim()
         return reply
 
 
