@@ -201,7 +201,7 @@ def test_the_loss_is_on_the_ids_that_were_sampled_not_on_their_text(setup, tiny_
         reply = asyncio.run(recorder.reply(request))
         [sample] = recorder.samples
         assert trainer._warm.tokenizer.encode(reply.message.content) != sample.tokens
-    [(tree, targets)] = grpo._pack([(sample, 1.0)], max_nodes=1000)
+    [(tree, targets)] = grpo._passes([(sample, 1.0)], max_nodes=1000)
     assert [target.token for target in targets] == sample.tokens
     assert tree.tokens == sample.prompt + sample.tokens[:-1]
     assert min(target.node for target in targets) == len(sample.prompt) - 1

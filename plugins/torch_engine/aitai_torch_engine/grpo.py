@@ -34,7 +34,7 @@ class Target(NamedTuple):
     stale_logprob: float | None
 
 
-Packed = tuple[TokenTree, dict[Target, float]]
+Pass = tuple[TokenTree, dict[Target, float]]
 
 
 def advantages(rewards: Sequence[float], algorithm: str = "grpo") -> list[float]:
@@ -99,16 +99,19 @@ def update(
     return {"loss": loss, "grad_norm": norm.item()}
 
 
-def _cheapest(batch: Sequence[Weighted], max_nodes: int, stale: bool) -> list[Packed]:
+def _cheapest(batch: Sequence[Weighted], max_nodes: int, stale: bool) -> list[Pass]:
     """Small trees each repeat the shared prompt. Large ones must recompute their activations."""
 
-    def cost(trees: list[Packed]) -> float:
+    def cost(trees: list[Pass]) -> float:
         return sum(len(tree) * (_RECOMPUTING if len(tree) > max_nodes else 1) for tree, _ in trees)
 
-    return min((list(_pack(batch, n * max_nodes, stale)) for n in (1, _LARGE)), key=cost)
+    small = list(_passes(batch, max_nodes, stale))
+    if len(small) < 2:
+        return small
+    return min(small, list(_passes(batch, _LARGE * max_nodes, stale)), key=cost)
 
 
-def _pack(batch: Sequence[Weighted], max_nodes: int, stale: bool = False) -> Iterator[Packed]:
+def _passes(batch: Sequence[Weighted], max_nodes: int, stale: bool = False) -> Iterator[Pass]:
     """Trees of about `max_nodes`, in which rollouts that agree on a token add their advantages."""
     tree, weights = TokenTree(), defaultdict[Target, float](float)
     # Sorting puts samples with long common prefixes side by side.

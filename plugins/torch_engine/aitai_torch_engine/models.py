@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 
 import aitai_hub
 from aitai import AitaiError, JobError, ModelInfo
-from aitai_torch_engine import memory, packing
+from aitai_torch_engine import packing
 from aitai_torch_engine.forward import ATTENTION
 from aitai_torch_engine.settings import EngineSettings
 
@@ -70,7 +70,6 @@ class Base:
         model.to(device).eval().requires_grad_(False)
         if settings.pack_weights:
             packing.pack(model)
-            memory.release()
         return cls(info, model, tokenizer)
 
     @contextmanager

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from aitai_torch_engine import memory
+
 # Half of float16's smallest step. Within its range, a bfloat16 number is never rounded by more.
 _ROUNDING = 2**-25
 
@@ -43,16 +45,14 @@ def available() -> bool:
 
 
 def pack(model: Any) -> None:
-    """Pack each frozen float32 layer on the CPU whose weight float16 can hold."""
-    if not available():
+    """In a float32 model on the CPU, pack each frozen layer whose weight float16 can hold."""
+    if not available() or model.device.type != "cpu" or model.dtype != torch.float32:
         return
     embeddings = model.get_input_embeddings().weight
     for layer in model.modules():
         if type(layer) is not nn.Linear or layer.weight.requires_grad:
             continue
         weight = layer.weight
-        if not weight.is_cpu or weight.dtype != torch.float32:
-            continue
         half = weight.half()
         if (weight - half).abs_().max() <= _ROUNDING:
             layer.packed = torch.ops.quantized.linear_prepack_fp16(weight, layer.bias)
@@ -60,3 +60,4 @@ def pack(model: Any) -> None:
             # Only the backward pass reads it now, so the two copies take the room of the old one.
             if weight is not embeddings:
                 weight.data = half
+    memory.release()
