@@ -52,6 +52,8 @@ def write_brief(setup: Setup, family: Family, seed: int) -> Brief:
             f"one call to its code, or above {limits.memory_gb:g} GB.",
         ],
     }
+    if _only_chooses(setup):  # It can set nothing but its options, and pays for every token.
+        del sections["Settings"], sections["Caps"][1:]
     if writes:
         examples = family.tier(tier).examples
         sections["The evaluation"] += [
@@ -93,8 +95,16 @@ def instructions(setup: Setup) -> str:
 
 def _writes_from_scratch(setup: Setup) -> bool:
     """Such an agent has no starter job to learn the format or the tools' ways from."""
-    named = setup.settings.agent or any(e.value.default for e in setup.registry.entries("agents"))
-    return bool(named) and setup.agent.writes_code and setup.agent.starts_from == "template"
+    return _has_agent(setup) and setup.agent.writes_code and setup.agent.starts_from == "template"
+
+
+def _only_chooses(setup: Setup) -> bool:
+    return _has_agent(setup) and not setup.agent.writes_code
+
+
+def _has_agent(setup: Setup) -> bool:
+    defaults = (entry.value.default for entry in setup.registry.entries("agents"))
+    return bool(setup.settings.agent) or any(defaults)
 
 
 def _worked(family: Family, item: Item) -> str:

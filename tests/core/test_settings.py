@@ -115,9 +115,10 @@ def test_the_instructions_can_be_replaced_by_a_file_beside_the_config(tmp_path):
         instructions(setup)
 
 
-def test_the_brief_shows_ranges_tools_and_dev_items(multi_hop):
-    brief = write_brief(Setup(aitai.load_settings(overrides=["job.max_steps=9"])), multi_hop, 4)
-    text = brief.messages[1].content
-    assert "max_steps: a whole number from 1 to 9" in text
+@pytest.mark.parametrize(("agent", "can_set_them"), [("coder", True), ("guided", False)])
+def test_the_brief_shows_ranges_tools_and_dev_items(multi_hop, agent, can_set_them):
+    settings = aitai.load_settings(agent=agent, overrides=["job.max_steps=9"])
+    text = write_brief(Setup(settings), multi_hop, 4).messages[1].content
+    assert ("max_steps: a whole number from 1 to 9" in text) == can_set_them
     assert "get(person: string, field: string)" in text
     assert all(item.prompt in text for item in multi_hop.items("easy", "dev", 3, 4))

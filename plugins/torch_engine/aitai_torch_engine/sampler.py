@@ -56,6 +56,9 @@ class _Row:
     tip: int
     """The node of its last token."""
 
+    def allowed(self) -> Sequence[int] | None:
+        return self.draw.allowed_next(self.sample.tokens)
+
 
 class Sampler:
     """Replies join and leave the batch at any token, so a long one holds no other up.
@@ -81,26 +84,32 @@ class Sampler:
 
     @torch.no_grad()
     def step(self) -> None:
-        """Draw one more token for every reply."""
-        rows = self._rows
+        """Draw one more token for every reply. Those that leave no choice cost no pass."""
+        for row in self._rows:
+            while not row.sample.ended and (only := row.allowed()) and len(only) == 1:
+                row.dice.random()  # A seed's nth number belongs to the nth token.
+                self._append(row, only[0], 0.0, only)
+        rows = self._rows = [row for row in self._rows if not row.sample.ended]
         if not rows:
             return
         if len(self._tree) > self._prune_at:
             self._prune()
-        allowed = [row.draw.allowed_next(row.sample.tokens) for row in rows]
+        allowed = [row.allowed() for row in rows]
         temperatures = [row.draw.temperature for row in rows]
         logprobs_NV = log_probabilities(self._model, self._forward(), temperatures, allowed)
         picks = _pick(logprobs_NV, temperatures, [row.dice.random() for row in rows])
         for row, (token, logprob), among in zip(rows, picks, allowed, strict=True):
-            sample = row.sample
-            sample.tokens.append(token)
-            sample.logprobs.append(logprob)
-            sample.allowed.append(among)
-            sample.finished = row.draw.is_finished(sample.tokens)
-            sample.ended = sample.finished or len(sample.tokens) >= row.draw.max_tokens
-            if not sample.ended:
-                row.tip = self._tree.extend(row.tip, token)
-        self._rows = [row for row in rows if not row.sample.ended]
+            self._append(row, token, logprob, among)
+
+    def _append(self, row: _Row, token: int, logprob: float, among: Sequence[int] | None) -> None:
+        sample = row.sample
+        sample.tokens.append(token)
+        sample.logprobs.append(logprob)
+        sample.allowed.append(among)
+        sample.finished = row.draw.is_finished(sample.tokens)
+        sample.ended = sample.finished or len(sample.tokens) >= row.draw.max_tokens
+        if not sample.ended:
+            row.tip = self._tree.extend(row.tip, token)
 
     def _forward(self) -> Tensor:
         """Cache every new node. Returns the hidden state at each row's tip."""
