@@ -221,3 +221,24 @@ def test_a_shared_prefix_is_computed_once(tiny_model):
     sampler.add(Draw(samples[0].prompt + samples[0].tokens + [5, 6], 0, 1, 0, lambda t: True))
     sampler.step()
     assert computed[1:] == [3]
+
+
+def test_tokens_that_leave_no_choice_take_no_pass_of_their_own(tiny_model):
+    model, computed = load(tiny_model).model, []
+    model.get_input_embeddings().register_forward_pre_hook(
+        lambda _, ids: computed.append(ids[0].numel())
+    )
+    allowed = [[20], [21], [30, 31, 32], [22], [40, 41], [23]]
+    sampler = Sampler(model)
+    sample = sampler.add(Draw([7, 8], 1, 6, 0, lambda t: False, lambda t: allowed[len(t)]))
+    while not sample.ended:
+        sampler.step()
+    assert computed == [4, 2]
+
+    plain = transformers.AutoModelForCausalLM.from_pretrained(tiny_model)
+    rows = plain(torch.tensor([[7, 8, *sample.tokens]])).logits[0, 1:-1]
+    expected = [
+        row[among].log_softmax(0)[among.index(token)].item()
+        for row, among, token in zip(rows, allowed, sample.tokens, strict=True)
+    ]
+    assert sample.logprobs == pytest.approx(expected, abs=LOGPROB_TOLERANCE)
