@@ -60,4 +60,5 @@ def pack(model: Any) -> None:
             # Only the backward pass reads it now, so the two copies take the room of the old one.
             if weight is not embeddings:
                 weight.data = half
+                memory.trim()
     memory.release()
