@@ -20,7 +20,7 @@ once() {
 arm() {
     local name=$1 seed=$2 episodes=$3
     shift 3
-    once "$run/evals/$name" eval "$run" --family triage --sealed --set evaluation.items=100 \
+    once "$run/evals/$name" eval "$run" --family triage --sealed --set evaluation.items=64 \
         --seed "$seed" --episodes "$episodes" "$@"
 }
 
@@ -31,11 +31,11 @@ train)
     python "$here/analyse.py" fixed "$run" > "$run/fixed.toml"
     ;;
 measure)
-    arm trained 11 20 --checkpoint 30
-    arm untrained 12 20 --checkpoint 0
-    arm random 13 20 --agent random
-    arm fixed 14 20 --agent fixed --config "$run/fixed.toml"
-    arm starter 15 8 --agent starter
+    arm trained 11 16 --checkpoint 30
+    arm untrained 12 16 --checkpoint 0
+    arm random 13 16 --agent random
+    arm fixed 14 16 --agent fixed --config "$run/fixed.toml"
+    arm starter 15 4 --agent starter
     arm noop 16 2 --agent noop
     aitai report "$run"
     ;;
