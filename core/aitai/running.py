@@ -184,6 +184,7 @@ def _drive(
     setup: Setup, folder: RunFolder, observer: Observer, body: Callable[[Controller], Awaitable[T]]
 ) -> T:
     async def main() -> T:
+        asyncio.get_running_loop().set_exception_handler(_log_unless_interrupt)
         controller = Controller(setup, folder, observer)
         async with controller.pool:
             return await body(controller)
@@ -196,6 +197,12 @@ def _drive(
         raise
     _report(setup, folder, observer)
     return result
+
+
+def _log_unless_interrupt(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A second Ctrl-C lands in whichever task is running, and nobody may be awaiting that one."""
+    if not isinstance(context.get("exception"), KeyboardInterrupt):
+        loop.default_exception_handler(context)
 
 
 def _report(setup: Setup, folder: RunFolder, observer: Observer) -> None:

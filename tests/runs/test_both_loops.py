@@ -195,3 +195,28 @@ def test_ctrl_c_stops_the_run_and_its_worker_and_says_how_to_go_on(cli, tiny_mod
     steps = len(run.curve("001-01") + run.curve("001-02"))
     time.sleep(2)
     assert len(run.curve("001-01") + run.curve("001-02")) == steps
+
+
+def test_an_interrupt_inside_a_background_task_prints_no_traceback(command, tiny_model, tmp_path):
+    source = """
+        import asyncio
+
+        async def second_ctrl_c():
+            raise KeyboardInterrupt
+
+        class Impatient(aitai.RewardComponent):
+            name = "impatient"
+
+            def score(self, episode):
+                asyncio.ensure_future(second_ctrl_c())
+                return 0.0
+
+        @aitai.hookimpl
+        def register_rewards(register):
+            register(Impatient)
+    """
+    env = plugins.install(tmp_path, "impatient", source)
+    arguments = [*small(tiny_model), "--agent", "starter", "--set", "reward.weights.impatient=1"]
+    done = command("run", *arguments, "--out", "run", env=env, cwd=tmp_path)
+    assert done.returncode == 130
+    assert "Traceback" not in done.stderr and done.stderr.endswith("--resume --out run\n")
