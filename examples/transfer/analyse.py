@@ -84,7 +84,7 @@ def chart(run: Path, out: Path) -> None:
     left.plot(names, [each.noop for each in rounds], "--", color="grey", label="doing nothing")
     left.set(title="The five training families", xlabel="steps, of 4 jobs each")
     left.set(ylabel="reward, with its 95% interval")
-    left.legend(frameon=False)
+    left.legend(frameon=False, loc="lower right")
     for right in others:
         right.errorbar(list(arms), *bars([arm.reward for arm in arms.values()]), fmt="o")
         right.set(title="Held-out triage, on the sealed set", xlabel="who makes the choices")
