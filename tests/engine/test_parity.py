@@ -196,12 +196,19 @@ def test_tokens_are_drawn_as_often_as_their_probabilities_say(tiny_model):
         assert len(drawn) / len(samples) == pytest.approx(expected, abs=0.03)
 
 
-@pytest.mark.parametrize(("shared", "passes"), [(80, [80 + 8 * 20]), (2, [2 + 4 * 20] * 2)])
-def test_a_backward_pass_repeats_a_prompt_only_if_it_is_short(tiny_model, shared, passes):
-    base, computed = load(tiny_model), []
-    base.model.get_input_embeddings().register_forward_pre_hook(
+def tokens_per_pass(model):
+    """A list that gets each later pass's number of tokens."""
+    computed = []
+    model.get_input_embeddings().register_forward_pre_hook(
         lambda _, ids: computed.append(ids[0].numel())
     )
+    return computed
+
+
+@pytest.mark.parametrize(("shared", "passes"), [(80, [80 + 8 * 20]), (2, [2 + 4 * 20] * 2)])
+def test_a_backward_pass_repeats_a_prompt_only_if_it_is_short(tiny_model, shared, passes):
+    base = load(tiny_model)
+    computed = tokens_per_pass(base.model)
     samples = [Sample([7] * shared, 1, [10 + i] * 21, [0] * 21, [None] * 21) for i in range(8)]
     with base.with_lora(rank=4, alpha=8):
         grpo.backward(base.model, [(sample, 1) for sample in samples], 100)
@@ -209,10 +216,8 @@ def test_a_backward_pass_repeats_a_prompt_only_if_it_is_short(tiny_model, shared
 
 
 def test_a_shared_prefix_is_computed_once(tiny_model):
-    model, computed = load(tiny_model).model, []
-    model.get_input_embeddings().register_forward_pre_hook(
-        lambda _, ids: computed.append(ids[0].numel())
-    )
+    model = load(tiny_model).model
+    computed = tokens_per_pass(model)
     sampler, prefix = Sampler(model), list(range(10, 110))
     samples = [sampler.add(Draw([*prefix, 200 + i], 0, 1, 0, lambda t: True)) for i in range(8)]
     sampler.step()
@@ -224,10 +229,8 @@ def test_a_shared_prefix_is_computed_once(tiny_model):
 
 
 def test_tokens_that_leave_no_choice_take_no_pass_of_their_own(tiny_model):
-    model, computed = load(tiny_model).model, []
-    model.get_input_embeddings().register_forward_pre_hook(
-        lambda _, ids: computed.append(ids[0].numel())
-    )
+    model = load(tiny_model).model
+    computed = tokens_per_pass(model)
     allowed = [[20], [21], [30, 31, 32], [22], [40, 41], [23]]
     sampler = Sampler(model)
     sample = sampler.add(Draw([7, 8], 1, 6, 0, lambda t: False, lambda t: allowed[len(t)]))
