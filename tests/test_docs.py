@@ -84,9 +84,15 @@ def test_the_tutorials_plugins_run_together(tutorial, command, tiny_model, tmp_p
     assert [(e.outcome, e.terms["frugal"]) for e in run.episodes()] == [("scored", 1.0)] * 2
     for episode in run.episodes():
         assert int(episode.choices["batch_size"]) == episode.parameters["orchestrator.batch_size"]
-    assert "rank: a whole number from 1 to 16" in run.transcript("001-01")[1].content
     assert "strongest" in run.steps()[0].metrics and (run.root / "crashes.txt").read_text() == ""
     assert command("best", "run", env=env).stdout.startswith("multi_hop: 001-0")
+
+    aitai.new_job("job", "multi_hop")
+    with open("job/job.toml", "a") as file:
+        file.write("\n[prime_rl.trainer.model.lora]\nrank = 32\n")
+    assert aitai.check_job("job").valid
+    refused = command("job", "check", "job", "--set", "inner_trainer=small_ranks", env=env)
+    assert refused.returncode == 1 and "a whole number from 1 to 16" in refused.stdout
 
 
 def test_the_tutorials_agent_takes_the_most_steps_and_its_bandit_is_moved_by_rewards(
