@@ -82,6 +82,7 @@ class Controller:
         finally:
             self._writing.pop(episode.id, None)
             written.set()
+        del model  # It may hold this conversation's cache, and the job can be hours in the queue.
         return await self.finish(episode, submission, self._agent)
 
     async def agents_done(self) -> None:

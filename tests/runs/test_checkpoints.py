@@ -1,10 +1,12 @@
 """What can be done with the torch trainer's checkpoints: evaluate, export, start from."""
 
+import gc
 import json
 import math
 import random
 import shutil
 import sys
+import weakref
 from pathlib import Path
 from statistics import fmean
 
@@ -14,6 +16,7 @@ from safetensors.torch import load_file
 import aitai
 import aitai_report
 from aitai.intervals import mean
+from aitai_torch_engine.forward import KeyValues
 from support.hub_server import Hub
 from support.servers import serve_http
 
@@ -34,6 +37,38 @@ def trained(cli, dial, tiny_model):
 def same(first, second):
     first, second = (load_file(Path(folder, WEIGHTS)) for folder in (first, second))
     return all(first[name].equal(second[name]) for name in first)
+
+
+def test_an_episodes_cache_is_freed_before_its_job_trains(dial, tiny_model, monkeypatch):
+    """In training and in an evaluation, and with no help from the garbage collector."""
+    caches, made, held = weakref.WeakSet(), KeyValues.__init__, []
+
+    def noted(cache):
+        made(cache)
+        caches.add(cache)
+
+    class Watch(aitai.Observer):
+        def on_progress(self, name, progress):
+            if progress.stage in ("validating", "queued") and not name.startswith("baseline"):
+                held.append((progress.stage, len(caches)))
+
+    monkeypatch.setattr(KeyValues, "__init__", noted)
+    settings = aitai.load_settings(
+        group_size=1,
+        families=["multi_hop"],
+        job={"models": ["m"]},
+        episode={"dev_items": 0},
+        held_out={"episodes": 1},
+        evaluation={"items": 2, "confirm": False},
+        outer_trainers={"torch": {"model": tiny_model}},
+    )
+    gc.disable()
+    try:
+        aitai.run(settings, "run", Watch())
+        aitai.evaluate_agent(settings, "run", [1], observer=Watch())
+    finally:
+        gc.enable()
+    assert held == [("validating", 1), ("queued", 0)] * 2
 
 
 def test_held_out_episodes_pair_across_checkpoints_and_eval_repeats_them(trained, cli):

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -37,6 +38,19 @@ class _Line(RootModel[Sample]):
     pass
 
 
+class _AgentPolicy(ModelPolicy):
+    """The agent waits beside a worker that trains, so it hands back what it no longer needs."""
+
+    def __init__(self, base: models.Base, settings: OuterSettings) -> None:
+        super().__init__(base.model, base.tokenizer, settings.batch_size)
+        weakref.finalize(self, memory.trim)
+
+    async def reply_with_sample(self, request: Request) -> tuple[Reply, Sample]:
+        answer = await super().reply_with_sample(request)
+        memory.trim()
+        return answer
+
+
 class _Journal:
     """The agent's model for one episode. What it samples is stored, for a resumed run's update."""
 
@@ -47,7 +61,6 @@ class _Journal:
         reply, sample = await self._policy.reply_with_sample(request)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         append_line(self._path, _Line(sample))
-        memory.trim()
         return reply
 
 
@@ -112,12 +125,10 @@ async def train(controller: Controller, settings: OuterSettings) -> None:
 def policies(base: models.Base, settings: OuterSettings) -> Callable[[], ModelPolicy]:
     """On a CPU each episode samples alone. Rounding depends on what else is in a batch, and a
     resumed run, which asks only some of a step's agents again, must get the same replies."""
-
-    def new() -> ModelPolicy:
-        return ModelPolicy(base.model, base.tokenizer, settings.batch_size)
-
-    shared = new()
-    return new if base.model.device.type == "cpu" else lambda: shared
+    if base.model.device.type == "cpu":
+        return partial(_AgentPolicy, base, settings)
+    shared = _AgentPolicy(base, settings)
+    return lambda: shared
 
 
 async def _play(

@@ -100,6 +100,8 @@ class Sampler:
         picks = _pick(logprobs_NV, temperatures, [row.dice.random() for row in rows])
         for row, (token, logprob), among in zip(rows, picks, allowed, strict=True):
             self._append(row, token, logprob, among)
+        # A draw's callbacks refer to its policy, which would then outlive its episode.
+        self._rows = [row for row in rows if not row.sample.ended]
 
     def _append(self, row: _Row, token: int, logprob: float, among: Sequence[int] | None) -> None:
         sample = row.sample
