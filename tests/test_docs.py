@@ -10,6 +10,7 @@ import pytest
 
 import aitai
 from aitai import running
+from aitai.loops import loops
 from aitai.registry import KINDS
 from aitai.setup import Setup
 from aitai_verifiers_jobs import job_toml
@@ -106,7 +107,7 @@ def test_the_tutorials_agent_takes_the_most_steps_and_its_bandit_is_moved_by_rew
         values |= {"job": {"models": ["m"], "max_steps": 64}, "families": ["multi_hop"], "seed": 1}
         setup = Setup(aitai.load_settings(**values, evaluation={"items": 50, "confirm": False}))
         setattr(setup, kind, module[plugin]())
-        run = running.start(setup, out, None, running.loops, with_agent=True)
+        run = running.start(setup, out, None, loops, with_agent=True)
         return run, [episode.parameters["max_steps"] for episode in run.episodes()]
 
     assert steps_taken("a", "Longest", "agent", group_size=1)[1] == [32]

@@ -14,6 +14,7 @@ from aitai.family_file import is_path
 from aitai.files import require_empty
 from aitai.job_folder import note_family, noted_family, require_job
 from aitai.jobs import Submission, Validation
+from aitai.loops import loops
 from aitai.observer import Observer
 from aitai.planning import Plan, plan_of
 from aitai.records import Baseline, EvaluationNote
@@ -36,7 +37,7 @@ def run(
     """Both loops. The run goes in `out`, or in a new folder under `runs/`."""
     if settings.evaluation.split == "sealed":
         raise UsageError("A run can't train on the sealed set. It is for `aitai eval --sealed`.")
-    return running.start(Setup(settings), out, observer, running.loops, with_agent=True)
+    return running.start(Setup(settings), out, observer, loops, with_agent=True)
 
 
 def teach(
@@ -89,7 +90,7 @@ def evaluate_agent(
                 split=evaluation.split,
             )
             source.add_evaluation(note)
-        return await running.loops(controller)
+        return await loops(controller)
 
     out = out or (running.new_run_path(source.root / "evals") if source else None)
     chosen = {step: known[step] for step in sorted(checkpoints or (0, max(known)))}

@@ -1,9 +1,9 @@
-"""A run from its start, or from where it stopped, to its end."""
+"""Starts or resumes a run: the checks before it, its folder and event loop, and its reports."""
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from itertools import count
@@ -12,19 +12,17 @@ from typing import Any, TypeVar
 
 from aitai import resuming, schedule
 from aitai.brief import instructions
-from aitai.concurrency import map_concurrently
 from aitai.controller import Controller
 from aitai.errors import UsageError, explain
+from aitai.loops import loops
 from aitai.money import CapReached
 from aitai.observer import Observer
-from aitai.overlap import Overlap
 from aitai.planning import Plan, plan_of
 from aitai.records import RunInfo
 from aitai.registry import Registry
 from aitai.run_folder import RunFolder
 from aitai.settings import RunSettings
 from aitai.setup import Setup
-from aitai.tries import with_earlier_tries
 
 T = TypeVar("T")
 
@@ -103,81 +101,6 @@ def _check_ready(plan: Plan, observer: Observer) -> None:
             f"This costs money: about ${plan.estimated_usd:,.2f}, by the estimate that --dry-run "
             "explains. Give --max-usd, or confirm it at a terminal."
         )
-
-
-async def loops(controller: Controller) -> RunFolder:
-    """All that is left to do in a run of any kind."""
-    setup, folder = controller.setup, controller.folder
-    info = folder.info
-    checkpoints = info.checkpoints
-    if checkpoints is None:
-        later = schedule.evaluated_steps(info.settings)
-        checkpoints = {n: str(folder.checkpoint(n)) if n else info.settings.start for n in later}
-    families = [family for step in controller.steps for family in controller.families_of(step)]
-    families += setup.held_out_families if checkpoints else []
-    await controller.measure_baselines(list({f.name: f for f in families}.values()))
-    final = {n: checkpoints.pop(n) for n in list(checkpoints) if n == info.planned_steps > 0}
-    # Side by side, so that an evaluation's jobs share the pool with the next step's.
-    parts = [lambda: _train(controller), lambda: _evaluate(controller, checkpoints)]
-    try:
-        await map_concurrently(lambda part: part(), parts)
-    except CapReached:
-        # The reserve is for this: a run that ends at its cap still gets its final figures.
-        if controller.ledger.reserve and (done := len(folder.steps())):
-            last = {done: folder.checkpoints().get(done)} if final else {}
-            with suppress(CapReached):
-                await _conclude(controller, last)
-        raise
-    await _conclude(controller, final)
-    folder.update_info(complete=True)
-    return folder
-
-
-async def _conclude(controller: Controller, checkpoints: Mapping[int, str | None]) -> None:
-    controller.ledger.reserve = 0
-    await _evaluate(controller, checkpoints)
-    if controller.setup.settings.evaluation.confirm:
-        await controller.confirm_best()
-
-
-async def _train(controller: Controller) -> None:
-    setup = controller.setup
-    if setup.settings.teach:
-        await _try_in_turn(controller)
-        return
-    if controller.steps and controller.folder.info.settings.agent and setup.agent.learns:
-        await setup.outer_trainer.train(controller)
-        return
-
-    async def play(step: int) -> None:
-        episodes = [episode for group in controller.groups(step) for episode in group]
-        await map_concurrently(controller.play, episodes)
-
-    async with Overlap[None](controller.steps, setup.settings.overlap) as overlap:
-        for step in controller.steps:
-            await overlap.result(step, play)
-            controller.end_step(step)
-
-
-async def _try_in_turn(controller: Controller) -> None:
-    setup, agent = controller.setup, controller.setup.agent
-    async with AsyncExitStack() as stack:
-        model = None
-        if agent.learns and controller.steps:
-            model = await stack.enter_async_context(
-                setup.outer_trainer.models(setup.settings.start)
-            )
-        for step in controller.steps:
-            [[episode]] = controller.groups(step)
-            episode = with_earlier_tries(episode, controller.folder, whole_jobs=agent.writes_code)
-            await controller.play(episode, model() if model else None)
-            controller.end_step(step)
-
-
-async def _evaluate(controller: Controller, checkpoints: Mapping[int, str | None]) -> None:
-    for step, weights in checkpoints.items():
-        await controller.step_ended(step)
-        await controller.evaluate(step, weights)
 
 
 def _drive(
