@@ -45,7 +45,15 @@ from aitai.errors import (
 from aitai.evaluation import Example, Scores, evaluate
 from aitai.excerpt import tools_and_checker
 from aitai.family import CallTool, Family, Item, Tier, World
-from aitai.files import append_line, parse_toml, read_lines, read_text, require_empty, write_json
+from aitai.files import (
+    append_line,
+    parse_toml,
+    read_lines,
+    read_text,
+    require_empty,
+    write_json,
+    write_text,
+)
 from aitai.fleet import Fleet
 from aitai.hookspecs import hookimpl
 from aitai.intervals import Estimate, student
@@ -96,7 +104,7 @@ from aitai.setup import Setup
 from aitai.toolbox import as_text
 from aitai.turn_by_turn import TurnByTurn
 from aitai.work import ModelInfo, Order, Progress, Report, Result, Training, TrainStep, Work
-from aitai.worker_process import WorkerProcess
+from aitai.worker_process import WorkerProcess, read_reports
 
 __all__ = [
     "FIRST_NAMES",
@@ -212,6 +220,7 @@ __all__ = [
     "plan",
     "ranked",
     "read_lines",
+    "read_reports",
     "read_text",
     "require_empty",
     "rescore",
@@ -228,4 +237,5 @@ __all__ = [
     "tools_and_checker",
     "watching",
     "write_json",
+    "write_text",
 ]

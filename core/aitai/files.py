@@ -57,17 +57,22 @@ def require_empty(folder: Path) -> None:
         raise UsageError(f"{folder} is not empty. Name a new or empty folder.")
 
 
-def write_json(path: Path, value: BaseModel, *, durable: bool = True) -> None:
+def write_text(path: Path, text: str, *, durable: bool = True) -> None:
     """Write a file whole: a reader sees the old content or the new, even after a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(value.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        draft.write_text(text, encoding="utf-8")
         if durable:
             _sync(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: BaseModel, *, durable: bool = True) -> None:
+    """As `write_text`, for a model."""
+    write_text(path, value.model_dump_json(indent=1) + "\n", durable=durable)
 
 
 def append_line(path: Path, value: BaseModel, *, brief: bool = False) -> None:

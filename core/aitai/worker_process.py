@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +14,22 @@ from aitai.files import full_disk
 from aitai.work import Order, Progress, Report, Result
 
 _STOP_SECONDS = 5
+
+
+async def read_reports(
+    lines: AsyncIterable[bytes], on_progress: Callable[[Progress], None]
+) -> Result | None:
+    """Follow a worker's output up to an order's result. None if it ends before that."""
+    async for line in lines:
+        try:
+            report = Report.model_validate_json(line)
+        except ValidationError:
+            continue  # A login banner, a print while Python started, or half a line.
+        if report.result:
+            return report.result
+        if report.progress:
+            on_progress(report.progress)
+    return None
 
 
 class WorkerProcess:
@@ -51,15 +67,8 @@ class WorkerProcess:
         with contextlib.suppress(ConnectionError):
             self._input.write(order.model_dump_json().encode() + b"\n")
             await self._input.drain()
-        async for line in self._output:
-            try:
-                report = Report.model_validate_json(line)
-            except ValidationError:
-                continue  # A login banner, or a print while Python started.
-            if report.result:
-                return report.result
-            if report.progress:
-                on_progress(report.progress)
+        if result := await read_reports(self._output, on_progress):
+            return result
         code = await self._process.wait()
         if code == -signal.SIGKILL:
             raise WorkerLost("The worker was killed, perhaps for lack of memory.")

@@ -10,9 +10,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from pydantic import ValidationError
-
-from aitai import Order, Progress, Report, Result, WorkerLost
+from aitai import Order, Progress, Result, WorkerLost, read_reports
 from aitai_backend_ssh.connection import SSH_FAILED, Disconnected, Host, last_words, started
 from aitai_backend_ssh.replica import over_there
 
@@ -102,15 +100,8 @@ class RemoteWorker:
         async with started(self._host.command(script)) as ssh:
             assert ssh.stdin and ssh.stdout and ssh.stderr
             ssh.stdin.write(order.model_dump_json().encode() + b"\n")
-            async for line in ssh.stdout:
-                try:
-                    report = Report.model_validate_json(line)
-                except ValidationError:
-                    continue  # A login banner, or half a line from before a drop.
-                if report.result:
-                    return report.result
-                if report.progress:
-                    on_progress(report.progress)
+            if result := await read_reports(ssh.stdout, on_progress):
+                return result
             said = last_words(await ssh.stderr.read())
             failure = Disconnected if await ssh.wait() == SSH_FAILED else WorkerLost
             raise failure(f"{self._name}: {said or 'its worker ended'}")

@@ -3,13 +3,12 @@
 import importlib.util
 import json
 import math
-import os
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from aitai import AitaiError, RunFolder
+from aitai import AitaiError, RunFolder, write_text
 from aitai_report import analysis, details, figures, reading, tables
 from aitai_report.reading import Played, Run
 
@@ -46,15 +45,7 @@ def write(folders: Sequence[RunFolder], out: Path) -> None:
         "details": "\n".join(packed),
         "script": (page / "report.js").read_text(encoding="utf-8"),
     }
-    out.parent.mkdir(parents=True, exist_ok=True)
-    draft = out.with_name(f".{out.name}.{os.getpid()}")
-    try:
-        draft.write_text(
-            (page / "report.html").read_text(encoding="utf-8").format_map(parts), encoding="utf-8"
-        )
-        draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_text(out, (page / "report.html").read_text(encoding="utf-8").format_map(parts))
 
 
 def _section(

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from statistics import fmean
-from typing import Any
+from typing import Any, get_args
 
+from aitai import EpisodeRecord
 from aitai_report import intervals
 from aitai_report.intervals import Interval, Observation
 from aitai_report.reading import Played
@@ -13,7 +14,7 @@ from aitai_report.rounds import Round
 
 Json = dict[str, Any]
 
-OUTCOMES = ("scored", "crashed", "invalid", "no_submission", "lost")
+OUTCOMES: tuple[str, ...] = get_args(EpisodeRecord.model_fields["outcome"].annotation)
 _MAX_ROWS = 24
 
 
