@@ -85,11 +85,12 @@ def test_the_tutorials_plugins_run_together(tutorial, command, tiny_model, tmp_p
     assert [(e.outcome, e.terms["frugal"]) for e in run.episodes()] == [("scored", 1.0)] * 2
     for episode in run.episodes():
         assert int(episode.choices["batch_size"]) == episode.parameters["orchestrator.batch_size"]
+    assert '["polite, training only","2","0",' in (run.root / "report.html").read_text()
     assert "strongest" in run.steps()[0].metrics and (run.root / "crashes.txt").read_text() == ""
     assert command("best", "run", env=env).stdout.startswith("multi_hop: 001-0")
 
     aitai.new_job("job", "multi_hop")
-    with open("job/job.toml", "a") as file:
+    with (tmp_path / "job/job.toml").open("a") as file:
         file.write("\n[prime_rl.trainer.model.lora]\nrank = 32\n")
     assert aitai.check_job("job").valid
     refused = command("job", "check", "job", "--set", "inner_trainer=small_ranks", env=env)

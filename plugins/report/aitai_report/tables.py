@@ -2,10 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from aitai import Charge, Estimate
+from aitai import Charge, EpisodeRecord, Estimate
 from aitai_report import intervals
 from aitai_report.arms import Arm
 from aitai_report.intervals import Interval, Observation
@@ -96,13 +96,7 @@ def machines(runs: Sequence[Run]) -> Json:
                 (run, charge)
             )
     lost = {(run, e.record.id) for run in runs for e in run.played if e.record.outcome == "lost"}
-    local = [e.record for run in runs if run.info.settings.backend == "local" for e in run.played]
-    if jobs := [record for record in local if record.model]:
-        hours = sum(record.usage.seconds for record in jobs if record.usage) / 3600
-        failed = sum(record.outcome == "lost" for record in jobs)
-        rows.append(
-            ["this computer, training only", str(len(jobs)), str(failed), f"{hours:.2f}", *"----"]
-        )
+    rows += _unbilled(runs)
     for kind, charges in sorted(kinds.items()):
         seconds: dict[str, float] = defaultdict(float)
         for _, charge in charges:
@@ -122,6 +116,18 @@ def machines(runs: Sequence[Run]) -> Json:
         rows.append([kind, str(len(ran)), str(len(ran & lost)), *time, *money])
     note = "As aitai counted them. A job that was tried on two kinds of GPU counts for both."
     return {"title": "Machines and money", "note": note, "rows": rows}
+
+
+def _unbilled(runs: Sequence[Run]) -> Iterator[list[str]]:
+    """A backend that bills for no machine has only its jobs' own times."""
+    backends: dict[str, list[EpisodeRecord]] = defaultdict(list)
+    for run in (run for run in runs if not any(charge.gpu for charge in run.folder.charges())):
+        for record in (each.record for each in run.played if each.record.model):
+            backends[run.info.settings.backend].append(record)
+    for backend, jobs in backends.items():
+        hours = sum(record.usage.seconds for record in jobs if record.usage) / 3600
+        lost = sum(record.outcome == "lost" for record in jobs)
+        yield [f"{backend}, training only", str(len(jobs)), str(lost), f"{hours:.2f}", *"----"]
 
 
 def overview(named: Sequence[tuple[str, Sequence[Played]]]) -> Json:
