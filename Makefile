@@ -43,10 +43,12 @@ $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "aitai needs Python 3.11, 3.12 or 3.13: make PYTHON=..."; exit 1; }
 	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
-$(VENV)/.installed: $(PROJECTS) constraints.txt | $(BIN)/python
+# The root package holds no code, but it tells a user which extra has a missing plugin.
+$(VENV)/.installed: pyproject.toml $(PROJECTS) constraints.txt | $(BIN)/python
 	@echo "Installing aitai into $(VENV). The first time, this takes a few minutes."
 	$(PIP) hatchling editables
 	$(call editable,$(filter-out $(EXTRAS),$(MEMBERS)))
+	$(PIP) --no-build-isolation --no-deps .
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.installed requirements-dev.txt

@@ -10,6 +10,7 @@ from importlib import metadata
 import pytest
 
 import aitai
+from aitai.registry import Registry
 
 pytestmark = pytest.mark.slow
 PIP = [sys.executable, "-m", "pip"]
@@ -85,6 +86,13 @@ def test_one_family_installs_with_the_core_alone_and_uninstalls(dist, tmp_path, 
     )
     sh(*pip, "uninstall", "--yes", "aitai-family-ledger")
     assert json.loads(sh(command, "family", "list", "--json")) == []
+
+
+def test_after_make_install_a_plugin_that_is_missing_comes_with_its_extra():
+    advice = Registry([]).advice
+    assert advice("backends", "runpod") == 'Install it from the clone: pip install ".[runpod]".'
+    assert '".[prime-rl]"' in advice("inner_trainers", "prime_rl")
+    assert "pip" not in advice("backends", "nowhere")
 
 
 def test_the_example_family_and_reward_work_once_installed(
