@@ -81,7 +81,8 @@ def show(run: RunFolder) -> None:
     episodes: list[EpisodeRecord] = data["episodes"]
     state = f"{data['state']} ({data['error']})" if data["error"] else data["state"]
     progress = f"{data['steps_done']} of {data['steps_planned']} steps done"
-    progress = progress if data["steps_planned"] else f"{len(episodes)} episodes done"
+    if not data["steps_planned"]:
+        progress = f"{len(episodes)} episode{'s' * (len(episodes) != 1)} done"
     output.echo(f"{formats.path(run.root)}: {state}, {progress}\n", "bold")
     if episodes:
         _show_episodes(episodes)
