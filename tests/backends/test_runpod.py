@@ -330,6 +330,14 @@ def test_a_pilot_warns_of_a_hard_family_and_estimates_the_full_run(ai, runpod):
     assert 0.5 < projected["usd"] / (summary["usd"] / 4 * projected["episodes"]) <= 1
 
 
+def test_a_bench_that_lacks_its_key_leaves_nothing_in_the_way_of_another(ai):
+    del ai.env["RUNPOD_API_KEY"]
+    flags = ["--max-usd=9", "--family=mine", "--out=bench"]
+    done = ai("gpus", "bench", *ai.flags, *flags, flags=False)
+    assert done.returncode == 2 and "Set RUNPOD_API_KEY" in done.stderr
+    assert not Path("bench").exists()
+
+
 def test_the_bench_orders_the_ladder_by_what_a_job_cost(ai, runpod):
     runpod.sold_out, runpod.prices["NVIDIA A40"] = {"NVIDIA RTX A5000", "NVIDIA RTX A6000"}, 0.5
     runpod.prices["NVIDIA GeForce RTX 4090"] = 0.01

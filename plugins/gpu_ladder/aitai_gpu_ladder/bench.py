@@ -1,6 +1,7 @@
 """`aitai gpus bench`: one starter job for each GPU and base model, and the ladder that follows."""
 
 import math
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -78,11 +79,12 @@ def measure(settings: RunSettings, family: str, out: Path) -> list[Cell]:
                 "job": settings.job.model_copy(update={"models": (model,)}),
                 "pool": settings.pool.model_copy(update={"workers": 1, "stock_seconds": 0}),
             }
-            one, job = settings.model_copy(update=changes), out / f"job-{column}"
-            if not job.exists():
-                aitai.new_job(job, family, one)
+            one = settings.model_copy(update=changes)
             run = aitai.RunFolder(out / f"gpu-{row}-model-{column}")
-            cells.append(_time(job, one, run, Cell(rung=rung, model=model)))
+            # The run keeps a copy. One in `out` would block a second try after a missing key.
+            with tempfile.TemporaryDirectory(prefix="aitai-") as job:
+                aitai.new_job(job, family, one)
+                cells.append(_time(Path(job), one, run, Cell(rung=rung, model=model)))
             left -= math.fsum(charge.usd or 0 for charge in run.charges())
     return cells
 
