@@ -45,7 +45,8 @@ def write(folders: Sequence[RunFolder], out: Path) -> None:
         "details": "\n".join(packed),
         "script": (page / "report.js").read_text(encoding="utf-8"),
     }
-    write_text(out, (page / "report.html").read_text(encoding="utf-8").format_map(parts))
+    text = (page / "report.html").read_text(encoding="utf-8").format_map(parts)
+    write_text(out, text, durable=False)
 
 
 def _section(

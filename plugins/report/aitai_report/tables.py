@@ -96,7 +96,8 @@ def machines(runs: Sequence[Run]) -> Json:
                 (run, charge)
             )
     lost = {(run, e.record.id) for run in runs for e in run.played if e.record.outcome == "lost"}
-    rows += _unbilled(runs)
+    billed = {run for charges in kinds.values() for run, charge in charges if charge.gpu}
+    rows += _unbilled([run for run in runs if run not in billed])
     for kind, charges in sorted(kinds.items()):
         seconds: dict[str, float] = defaultdict(float)
         for _, charge in charges:
@@ -121,7 +122,7 @@ def machines(runs: Sequence[Run]) -> Json:
 def _unbilled(runs: Sequence[Run]) -> Iterator[list[str]]:
     """A backend that bills for no machine has only its jobs' own times."""
     backends: dict[str, list[EpisodeRecord]] = defaultdict(list)
-    for run in (run for run in runs if not any(charge.gpu for charge in run.folder.charges())):
+    for run in runs:
         for record in (each.record for each in run.played if each.record.model):
             backends[run.info.settings.backend].append(record)
     for backend, jobs in backends.items():
