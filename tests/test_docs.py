@@ -10,6 +10,7 @@ import pytest
 
 import aitai
 from aitai import running
+from aitai.brief import write_brief
 from aitai.loops import loops
 from aitai.registry import KINDS
 from aitai.setup import Setup
@@ -95,6 +96,15 @@ def test_the_tutorials_plugins_run_together(tutorial, command, tiny_model, tmp_p
     assert aitai.check_job("job").valid
     refused = command("job", "check", "job", "--set", "inner_trainer=small_ranks", env=env)
     assert refused.returncode == 1 and "a whole number from 1 to 16" in refused.stdout
+
+
+def test_the_tutorials_trainer_narrows_the_brief_of_an_agent_that_writes(tutorial, multi_hop):
+    module = {}
+    exec(tutorial, module)
+    setup = Setup(aitai.load_settings(agent="coder"))
+    setup.inner_trainer = module["SmallRanks"]()
+    brief = write_brief(setup, multi_hop, 0)
+    assert "rank: a whole number from 1 to 16" in brief.messages[1].content
 
 
 def test_the_tutorials_agent_takes_the_most_steps_and_its_bandit_is_moved_by_rewards(
