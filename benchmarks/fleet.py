@@ -19,8 +19,8 @@ import click
 import psutil
 
 import aitai
-from aitai.jobs import Submission
-from aitai.running import describe
+from aitai.controller.launch import describe
+from aitai.jobs.job import Submission
 
 JOB_SECONDS, JOB_VARIATION = 17 * 60, 0.4
 AGENT_SECONDS, BOOT_SECONDS, NOTICE_SECONDS = 180, 120, 120

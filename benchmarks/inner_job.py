@@ -30,7 +30,7 @@ import transformers
 
 import aitai
 import aitai_hub
-from aitai.evaluation import evaluate
+from aitai.families.scoring import evaluate
 from aitai_torch_engine import TorchInnerTrainer, models
 
 FAMILY, TIER = "multi_hop", "easy"

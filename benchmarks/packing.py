@@ -8,7 +8,7 @@ from statistics import median
 import click
 
 import aitai
-from aitai.evaluation import evaluate
+from aitai.families.scoring import evaluate
 
 FAMILY, TIER = "multi_hop", "easy"
 

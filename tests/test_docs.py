@@ -9,11 +9,11 @@ import sys
 import pytest
 
 import aitai
-from aitai import running
-from aitai.brief import write_brief
-from aitai.loops import loops
-from aitai.registry import KINDS
-from aitai.setup import Setup
+from aitai import Setup
+from aitai.controller import launch
+from aitai.controller.phases import run_phases
+from aitai.episodes.briefing import write_brief
+from aitai.plugins.registry import KINDS
 from aitai_verifiers_jobs import job_toml
 from support import plugins
 
@@ -118,7 +118,7 @@ def test_the_tutorials_agent_takes_the_most_steps_and_its_bandit_is_moved_by_rew
         values |= {"job": {"models": ["m"], "max_steps": 64}, "families": ["multi_hop"], "seed": 1}
         setup = Setup(aitai.load_settings(**values, evaluation={"items": 50, "confirm": False}))
         setattr(setup, kind, module[plugin]())
-        run = running.start(setup, out, None, loops, with_agent=True)
+        run = launch.start(setup, out, None, run_phases, with_agent=True)
         return run, [episode.parameters["max_steps"] for episode in run.episodes()]
 
     assert steps_taken("a", "Longest", "agent", group_size=1)[1] == [32]

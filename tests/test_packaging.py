@@ -10,7 +10,7 @@ from importlib import metadata
 import pytest
 
 import aitai
-from aitai.registry import Registry
+from aitai.plugins.registry import Registry
 
 pytestmark = pytest.mark.slow
 PIP = [sys.executable, "-m", "pip"]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import aitai
-from aitai.setup import Setup
+from aitai import Setup
 
 
 @pytest.fixture

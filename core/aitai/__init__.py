@@ -3,7 +3,6 @@
 These names are the public API, for users and for plugins. The modules behind them may move.
 """
 
-from aitai.answers import check_answer, final_answer, same_answer
 from aitai.api import (
     InvalidJob,
     check_job,
@@ -16,23 +15,9 @@ from aitai.api import (
     teach,
 )
 from aitai.authoring.checks import FamilyReport, check_family
-from aitai.authoring.jsonl import jsonl_family
 from aitai.authoring.scaffold import new_family
-from aitai.base import Adjustable, Frozen, Settings
-from aitai.baseline_cache import cache_folder
-from aitai.brief import Brief
-from aitai.chat import Message, Policy, Reply, Request, Sampling, ToolCall, ToolSpec, say
-from aitai.chat_api import chat_messages, chat_tools
-from aitai.cli import options
-from aitai.cli import output as terminal
-from aitai.cli.watch import watching
-from aitai.comparison import Standing, compare
-from aitai.concurrency import map_concurrently
-from aitai.config import load_run_settings, load_settings
-from aitai.controller import Controller
-from aitai.earlier_runs import settings_from
-from aitai.episode import Episode
-from aitai.errors import (
+from aitai.base.concurrency import map_concurrently
+from aitai.base.errors import (
     AitaiError,
     JobError,
     MachineBroken,
@@ -42,10 +27,7 @@ from aitai.errors import (
     WorkerLost,
     closest,
 )
-from aitai.evaluation import Example, Scores, evaluate
-from aitai.excerpt import tools_and_checker
-from aitai.family import CallTool, Family, Item, Tier, World
-from aitai.files import (
+from aitai.base.files import (
     append_line,
     parse_toml,
     read_lines,
@@ -54,10 +36,32 @@ from aitai.files import (
     write_json,
     write_text,
 )
-from aitai.fleet import Fleet
-from aitai.hookspecs import hookimpl
-from aitai.intervals import Estimate, student
-from aitai.jobs import (
+from aitai.base.intervals import Estimate, student
+from aitai.base.models import Adjustable, Frozen, Settings
+from aitai.base.seeds import derive_seed
+from aitai.chat.completions import chat_messages, chat_tools
+from aitai.chat.messages import Message, Policy, Reply, Request, Sampling, ToolCall, ToolSpec, say
+from aitai.chat.rollout import Rollout, roll_out
+from aitai.chat.toolbox import as_text
+from aitai.cli import options
+from aitai.cli.display import output as terminal
+from aitai.cli.display.watch import watching
+from aitai.controller.controller import Controller
+from aitai.controller.earlier_runs import settings_from
+from aitai.controller.launch import resume
+from aitai.controller.observer import Observer
+from aitai.controller.planning import Plan
+from aitai.controller.rescoring import Rescoring, rescore
+from aitai.controller.step_pipeline import StepPipeline
+from aitai.controller.turn_by_turn import TurnByTurn
+from aitai.families.answers import check_answer, final_answer, same_answer
+from aitai.families.excerpt import tools_and_checker
+from aitai.families.family import CallTool, Family, Item, Tier, World
+from aitai.families.jsonl import jsonl_family
+from aitai.families.names import FIRST_NAMES
+from aitai.families.scoring import Example, Scores, evaluate
+from aitai.jobs.brief import Brief, Episode
+from aitai.jobs.job import (
     Choice,
     Edit,
     Grade,
@@ -66,10 +70,23 @@ from aitai.jobs import (
     Parameter,
     Problem,
     Rules,
+    Submission,
     Validation,
     Value,
 )
-from aitai.kinds import (
+from aitai.jobs.work import (
+    ModelInfo,
+    Order,
+    Progress,
+    Result,
+    Training,
+    TrainStep,
+    Work,
+    WorkerMessage,
+)
+from aitai.plugins.fleet import Fleet
+from aitai.plugins.hookspecs import hookimpl
+from aitai.plugins.interfaces import (
     Agent,
     Backend,
     Diagnosis,
@@ -86,25 +103,25 @@ from aitai.kinds import (
     Sandbox,
     Worker,
 )
-from aitai.money import CapReached, Ledger
-from aitai.names import FIRST_NAMES
-from aitai.observer import Observer
-from aitai.overlap import Overlap
-from aitai.planning import Plan
-from aitai.pruning import ranked
-from aitai.records import Baseline, Charge, Confirmation, Cost, EpisodeRecord, StepRecord
-from aitai.registry import installed
-from aitai.rescoring import Rescoring, rescore
-from aitai.rollout import Rollout, roll_out
-from aitai.run_folder import RunFolder
-from aitai.running import resume
-from aitai.seeds import derive_seed
+from aitai.plugins.registry import installed
+from aitai.plugins.run_control import RunControl
+from aitai.plugins.run_plugins import RunPlugins
+from aitai.plugins.settings_layers import load_run_settings, load_settings
+from aitai.pool.worker_process import WorkerProcess, read_worker_messages
 from aitai.settings import JobLimits, RunSettings
-from aitai.setup import Setup
-from aitai.toolbox import as_text
-from aitai.turn_by_turn import TurnByTurn
-from aitai.work import ModelInfo, Order, Progress, Report, Result, Training, TrainStep, Work
-from aitai.worker_process import WorkerProcess, read_reports
+from aitai.store.comparison import CheckpointSummary, compare
+from aitai.store.ledger import CapReached, Ledger
+from aitai.store.pruning import ranked
+from aitai.store.records import Baseline, Charge, Confirmation, Cost, EpisodeRecord, StepRecord
+from aitai.store.run_folder import RunFolder
+from aitai.worker.baseline_cache import cache_folder
+
+# Earlier names, which keep working.
+Overlap = StepPipeline
+Report = WorkerMessage
+Setup = RunPlugins
+Standing = CheckpointSummary
+read_reports = read_worker_messages
 
 __all__ = [
     "FIRST_NAMES",
@@ -117,6 +134,7 @@ __all__ = [
     "CallTool",
     "CapReached",
     "Charge",
+    "CheckpointSummary",
     "Choice",
     "Confirmation",
     "Controller",
@@ -168,7 +186,9 @@ __all__ = [
     "RewardComponent",
     "Rollout",
     "Rules",
+    "RunControl",
     "RunFolder",
+    "RunPlugins",
     "RunSettings",
     "Rung",
     "Sampling",
@@ -177,7 +197,9 @@ __all__ = [
     "Settings",
     "Setup",
     "Standing",
+    "StepPipeline",
     "StepRecord",
+    "Submission",
     "Tier",
     "ToolCall",
     "ToolSpec",
@@ -190,6 +212,7 @@ __all__ = [
     "Work",
     "Worker",
     "WorkerLost",
+    "WorkerMessage",
     "WorkerProcess",
     "World",
     "append_line",
@@ -222,6 +245,7 @@ __all__ = [
     "read_lines",
     "read_reports",
     "read_text",
+    "read_worker_messages",
     "require_empty",
     "rescore",
     "resume",

@@ -6,23 +6,23 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from aitai import running
-from aitai.config import load_settings, with_family_files
-from aitai.controller import Controller
-from aitai.errors import AitaiError, UsageError
-from aitai.family_file import is_path
-from aitai.files import require_empty
-from aitai.job_folder import note_family, noted_family, require_job
-from aitai.jobs import Submission, Validation
-from aitai.loops import loops
-from aitai.observer import Observer
-from aitai.planning import Plan, plan_of
-from aitai.records import Baseline, EvaluationNote
-from aitai.run_folder import RunFolder
-from aitai.seeds import derive_seed
+from aitai.base.errors import AitaiError, UsageError
+from aitai.base.files import require_empty
+from aitai.base.seeds import derive_seed
+from aitai.controller import launch
+from aitai.controller.controller import Controller
+from aitai.controller.observer import Observer
+from aitai.controller.phases import run_phases
+from aitai.controller.planning import Plan, plan_of
+from aitai.families.task_file import is_path
+from aitai.jobs.folder import note_family, noted_family, require_job
+from aitai.jobs.job import Submission, Validation
+from aitai.jobs.work import JOB
+from aitai.plugins.run_plugins import RunPlugins
+from aitai.plugins.settings_layers import load_settings, with_family_files
 from aitai.settings import RunSettings
-from aitai.setup import Setup
-from aitai.work import JOB
+from aitai.store.records import Baseline, EvaluationNote
+from aitai.store.run_folder import RunFolder
 
 
 class InvalidJob(AitaiError):
@@ -37,7 +37,7 @@ def run(
     """Both loops. The run goes in `out`, or in a new folder under `runs/`."""
     if settings.evaluation.split == "sealed":
         raise UsageError("A run can't train on the sealed set. It is for `aitai eval --sealed`.")
-    return running.start(Setup(settings), out, observer, loops, with_agent=True)
+    return launch.start(RunPlugins(settings), out, observer, run_phases, with_agent=True)
 
 
 def teach(
@@ -53,8 +53,8 @@ def teach(
 
 def plan(settings: RunSettings) -> Plan:
     """What `run` would do, cost and lack. It needs no key and no network."""
-    setup = Setup(settings)
-    return plan_of(setup, running.describe(setup, with_agent=True))
+    plugins = RunPlugins(settings)
+    return plan_of(plugins, launch.describe(plugins, with_agent=True))
 
 
 def evaluate_agent(
@@ -68,51 +68,53 @@ def evaluate_agent(
 
     With `run`, they are played by its `checkpoints`: by default its first and its last.
     """
-    setup, source = Setup(_seeded(settings)), RunFolder.open(run) if run else None
-    own = source and setup.agent.learns and setup.agent.name == source.info.settings.agent
+    plugins, source = RunPlugins(_seeded(settings)), RunFolder.open(run) if run else None
+    own = source and plugins.agent.learns and plugins.agent.name == source.info.settings.agent
     known = source.checkpoints() if source and own else {}
     known[0] = settings.start
     if unknown := [step for step in checkpoints if step not in known]:
         steps = f"0 to {max(known)}" if len(known) > 1 else "only 0, as it starts"
         raise UsageError(f"There is no checkpoint {unknown[0]}. This agent has {steps}.")
-    families = tuple(family.name for family in setup.held_out_families)
+    families = tuple(family.name for family in plugins.held_out_families)
     evaluation = settings.evaluation.model_copy(update={"confirm": False})
-    setup = Setup(
-        setup.settings.model_copy(update={"families": families, "evaluation": evaluation})
+    plugins = RunPlugins(
+        plugins.settings.model_copy(update={"families": families, "evaluation": evaluation})
     )
 
     async def noted(controller: Controller) -> RunFolder:
         if source:
             note = EvaluationNote(
                 folder=Path(os.path.relpath(controller.folder.root, source.root)),
-                agent=setup.agent.name,
+                agent=plugins.agent.name,
                 families=families,
                 split=evaluation.split,
             )
             source.add_evaluation(note)
-        return await loops(controller)
+        return await run_phases(controller)
 
-    out = out or (running.new_run_path(source.root / "evals") if source else None)
+    out = out or (launch.new_run_path(source.root / "evals") if source else None)
     chosen = {step: known[step] for step in sorted(checkpoints or (0, max(known)))}
-    return running.start(setup, out, observer, noted, with_agent=True, checkpoints=chosen)
+    return launch.start(plugins, out, observer, noted, with_agent=True, checkpoints=chosen)
 
 
 def measure_baselines(settings: RunSettings, observer: Observer | None = None) -> list[Baseline]:
     """Each allowed model's untrained score on each of the settings' families."""
-    setup = Setup(_seeded(settings))
+    plugins = RunPlugins(_seeded(settings))
     with tempfile.TemporaryDirectory(prefix="aitai-") as out:
-        return running.start(
-            setup, out, observer, lambda c: c.measure_baselines(setup.families), episodes=0
+        return launch.start(
+            plugins, out, observer, lambda c: c.measure_baselines(plugins.families), episodes=0
         )
 
 
 def new_job(folder: str | Path, family: str, settings: RunSettings | None = None) -> None:
     """Write a family's starter job."""
-    folder, setup = Path(folder), Setup(_seeded(settings or load_settings()))
-    chosen, tier = setup.family(family), setup.settings.tier
-    rules = setup.rules(chosen)
+    folder, plugins = Path(folder), RunPlugins(_seeded(settings or load_settings()))
+    chosen, tier = plugins.family(family), plugins.settings.tier
+    rules = plugins.rules(chosen)
     require_empty(folder)
-    setup.job_format.write_starter(folder, chosen, tier, rules, derive_seed(setup.seed, "starter"))
+    plugins.job_format.write_starter(
+        folder, chosen, tier, rules, derive_seed(plugins.seed, "starter")
+    )
     note_family(folder, str(Path(family).absolute()) if is_path(family) else family, tier)
 
 
@@ -120,16 +122,16 @@ def check_job(
     folder: str | Path, family: str | None = None, settings: RunSettings | None = None
 ) -> Validation:
     """Run the validation probe. `family` defaults to the one that the job was written for."""
-    running.require_no_event_loop()
-    setup = Setup(_for_job(Path(folder), family, settings or load_settings()))
-    chosen = setup.families[0] if setup.settings.families else None
+    launch.require_no_event_loop()
+    plugins = RunPlugins(_for_job(Path(folder), family, settings or load_settings()))
+    chosen = plugins.families[0] if plugins.settings.families else None
     noted = noted_family(Path(folder))
     if noted and noted.by_model:
-        setup.require_confinement(f"A model wrote the code in {folder}")
+        plugins.require_confinement(f"A model wrote the code in {folder}")
     # Naming a sandbox that confines nothing is a user's word for their own code.
-    elif setup.sandbox.default and not setup.job_format.is_shipped(Path(folder), chosen):
-        setup.require_confinement(f"The code in {folder} is not the starter job's")
-    return setup.job_format.validate(Path(folder), setup.rules(chosen), setup.sandbox)
+    elif plugins.sandbox.default and not plugins.job_format.is_shipped(Path(folder), chosen):
+        plugins.require_confinement(f"The code in {folder} is not the starter job's")
+    return plugins.job_format.validate(Path(folder), plugins.rules(chosen), plugins.sandbox)
 
 
 def run_job(
@@ -147,7 +149,7 @@ def run_job(
     settings = _for_job(folder, family, _seeded(settings or load_settings()))
     if not settings.families:
         raise UsageError(f"{folder} doesn't say what it teaches. Name the family with --family.")
-    out = Path(out) if out else running.new_run_path()
+    out = Path(out) if out else launch.new_run_path()
     RunFolder.check_free(out)
     if out.resolve().is_relative_to(folder.resolve()):
         raise UsageError(f"The run would be inside the job's folder ({out}). Give another --out.")
@@ -162,10 +164,12 @@ def run_job(
     # One job is picked from no others, so there is nothing to confirm.
     evaluation = settings.evaluation.model_copy(update={"confirm": False})
     single = {"agent": "", "steps": 1, "groups": 1, "group_size": 1}
-    setup = Setup(settings.model_copy(update={"job": limits, "evaluation": evaluation, **single}))
+    plugins = RunPlugins(
+        settings.model_copy(update={"job": limits, "evaluation": evaluation, **single})
+    )
 
     async def one_episode(controller: Controller) -> RunFolder:
-        await controller.measure_baselines(setup.families)
+        await controller.measure_baselines(plugins.families)
         [[episode]] = controller.groups(1)
         job = controller.folder.episode_folder(episode.id) / JOB
         shutil.copytree(folder, job, ignore_dangling_symlinks=True)
@@ -173,7 +177,7 @@ def run_job(
         controller.end_step(1)
         return controller.folder
 
-    return running.start(setup, out, observer, one_episode, episodes=1)
+    return launch.start(plugins, out, observer, one_episode, episodes=1)
 
 
 def _seeded(settings: RunSettings) -> RunSettings:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from aitai.base import Adjustable, Settings
+from aitai.base.models import Adjustable, Settings
 
 PluginTables = dict[str, dict[str, Any]]
 # A list of names, or one string of them with commas, which is easier to type after --set.

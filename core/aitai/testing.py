@@ -18,12 +18,12 @@ from collections.abc import Callable, Sized
 from contextlib import suppress
 from pathlib import Path
 
-from aitai import running
-from aitai.controller import Controller
-from aitai.observer import Observer
+from aitai.controller import launch
+from aitai.controller.controller import Controller
+from aitai.controller.observer import Observer
+from aitai.jobs.work import CURVE, JOB, WEIGHTS, Progress, Work
+from aitai.plugins.run_plugins import RunPlugins
 from aitai.settings import RunSettings
-from aitai.setup import Setup
-from aitai.work import CURVE, JOB, WEIGHTS, Progress, Work
 
 
 class BackendContract:
@@ -32,7 +32,7 @@ class BackendContract:
     def test_a_worker_does_each_kind_of_work_hands_files_back_and_leaves_nothing(
         self, settings: RunSettings, leftovers: Callable[[], Sized], tmp_path: Path
     ) -> None:
-        setup, stages, most = _small(settings), set(), 0
+        plugins, stages, most = _small(settings), set(), 0
         called_off = asyncio.Event()
 
         class Watch(Observer):
@@ -43,10 +43,10 @@ class BackendContract:
 
         async def use(controller: Controller) -> None:
             nonlocal most
-            [baseline, *_] = await controller.measure_baselines(setup.families[:1])
+            [baseline, *_] = await controller.measure_baselines(plugins.families[:1])
             root, pool = controller.folder.root, controller.pool
 
-            work = await _job(setup, root, "good")
+            work = await _job(plugins, root, "good")
             trained = await pool.submit(work)
             assert (trained.status, trained.key) == ("scored", baseline.key), trained.error
             assert any((root / "good" / WEIGHTS).iterdir())
@@ -55,19 +55,19 @@ class BackendContract:
             again = await pool.submit(work.model_copy(update={"id": "again", "kind": "score"}))
             assert again.scores == trained.scores, again.error
 
-            work = await _job(setup, root, "bad")
+            work = await _job(plugins, root, "bad")
             for path in (root / "bad" / JOB).iterdir():
                 path.write_text("(")
             assert (await pool.submit(work)).status == "crashed"
             most = len(leftovers())
 
-            unwanted = asyncio.create_task(pool.submit(await _job(setup, root, "unwanted")))
+            unwanted = asyncio.create_task(pool.submit(await _job(plugins, root, "unwanted")))
             await called_off.wait()
             unwanted.cancel()
             with suppress(asyncio.CancelledError):
                 await unwanted
 
-        running.start(setup, tmp_path / "run", Watch(), use)
+        launch.start(plugins, tmp_path / "run", Watch(), use)
         assert {"training", "scoring"} <= stages
         assert most == 1, "one warm worker should have done it all"
         deadline = time.monotonic() + 30
@@ -76,25 +76,27 @@ class BackendContract:
         assert not leftovers()
 
 
-def _small(settings: RunSettings) -> Setup:
+def _small(settings: RunSettings) -> RunPlugins:
     evaluation = settings.evaluation.model_copy(update={"items": 4})
     pool = settings.pool.model_copy(update={"workers": 1})
-    job = settings.job.model_copy(update={"models": Setup(settings).limits.models[:1]})
-    return Setup(settings.model_copy(update={"evaluation": evaluation, "pool": pool, "job": job}))
+    job = settings.job.model_copy(update={"models": RunPlugins(settings).limits.models[:1]})
+    return RunPlugins(
+        settings.model_copy(update={"evaluation": evaluation, "pool": pool, "job": job})
+    )
 
 
-async def _job(setup: Setup, root: Path, name: str) -> Work:
-    family, job = setup.families[0], root / name / JOB
-    rules = setup.rules(family)
-    setup.job_format.write_template(job, rules)
-    spec = (await asyncio.to_thread(setup.job_format.validate, job, rules, setup.sandbox)).spec
+async def _job(plugins: RunPlugins, root: Path, name: str) -> Work:
+    family, job = plugins.families[0], root / name / JOB
+    rules = plugins.rules(family)
+    plugins.job_format.write_template(job, rules)
+    spec = (await asyncio.to_thread(plugins.job_format.validate, job, rules, plugins.sandbox)).spec
     assert spec is not None
     return Work(
         id=name,
         kind="train",
         folder=name,
         family=family.name,
-        tier=setup.settings.tier,
+        tier=plugins.settings.tier,
         model=spec.model,
         job=spec,
     )

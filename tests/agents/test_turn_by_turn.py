@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 import aitai
-from aitai.records import RunInfo
+from aitai.store.records import RunInfo
 from support import dial as dials
 from support.episodes import Writer
 from support.policies import call

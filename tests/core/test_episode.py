@@ -6,12 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aitai
-from aitai import ToolCall, say
-from aitai.brief import write_brief
-from aitai.episode import REMINDER, Desk, write_job
+from aitai import Setup, ToolCall, say
+from aitai.episodes.briefing import write_brief
+from aitai.episodes.episode import REMINDER, Desk, write_job
+from aitai.episodes.workspace import MAX_FILE_BYTES, MAX_FILES, Workspace
 from aitai.settings import EpisodeSettings
-from aitai.setup import Setup
-from aitai.workspace import MAX_FILE_BYTES, MAX_FILES, Workspace
 from aitai_verifiers_jobs import job_toml
 from support.policies import Scripted, call
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import aitai
 from aitai import say
-from aitai.baseline_cache import score_key
-from aitai.evaluation import attempt
-from aitai.intervals import accuracy, paired_gain
+from aitai.base.intervals import accuracy, paired_gain
+from aitai.families.scoring import attempt
+from aitai.worker.baseline_cache import score_key
 from support.policies import Scripted, call, oracle
 
 

@@ -3,8 +3,8 @@ import io
 from rich.console import Console
 
 import aitai
-from aitai.cli import output
-from aitai.cli.watch import Watcher
+from aitai.cli.display import output
+from aitai.cli.display.watch import Watcher
 
 
 def drawn(renderable):

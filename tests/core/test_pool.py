@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import aitai
-from aitai.pool import Pool
-from aitai.work_queue import WorkQueue
+from aitai.pool.pool import Pool
+from aitai.store.work_queue import WorkQueue
 
 # Answers with its process id. While an order's name has more "!" than it has had tries, the worker
 # dies, or does what the name says, in the stage that the name gives.

@@ -2,8 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aitai
-from aitai.pruning import to_prune
 from aitai.settings import KeepSettings
+from aitai.store.pruning import to_prune
 
 STEPS = st.lists(
     st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 9)), max_size=4), max_size=12

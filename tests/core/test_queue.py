@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import aitai
-from aitai.work_queue import WorkQueue
+from aitai.store.work_queue import WorkQueue
 
 
 def work(name):

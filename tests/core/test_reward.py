@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aitai
-from aitai.setup import Setup
+from aitai import Setup
 
 REWARD = Setup(aitai.load_settings()).reward
 SHARE = st.floats(0, 1)

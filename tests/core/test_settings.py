@@ -3,8 +3,8 @@ import json
 import pytest
 
 import aitai
-from aitai.brief import instructions, write_brief
-from aitai.setup import Setup
+from aitai import Setup
+from aitai.episodes.briefing import instructions, write_brief
 
 CONFIG = 'steps = 7\nfamilies = ["multi_hop"]\n\n[job]\nmax_steps = 3\n'
 

@@ -4,8 +4,8 @@ import asyncio
 from statistics import fmean
 
 import aitai
-from aitai.brief import write_brief
-from aitai.setup import Setup
+from aitai import Setup
+from aitai.episodes.briefing import write_brief
 
 
 class Bandit:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aitai import Message, Request, Sampling, ToolCall
-from aitai.toolbox import Toolbox
+from aitai.chat.toolbox import Toolbox
 from aitai_torch_engine.syntax import CompactSyntax, NativeSyntax, syntax_for
 from support import tiny
 

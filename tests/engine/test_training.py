@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 import aitai
-from aitai.setup import Setup
+from aitai import Setup
 from aitai_torch_engine import grpo
 from aitai_torch_engine.policy import Recorder
 from aitai_torch_engine.recipe import Recipe

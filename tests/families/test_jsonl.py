@@ -3,8 +3,8 @@ import json
 import pytest
 
 import aitai
-from aitai.authoring.jsonl import read_items
-from aitai.family import SPLITS
+from aitai.families.family import SPLITS
+from aitai.families.jsonl import read_items
 
 ROWS = [{"prompt": f"What is {n} squared, José?", "answer": n * n} for n in range(2, 82)]
 CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)

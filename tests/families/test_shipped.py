@@ -7,7 +7,7 @@ import pytest
 
 import aitai
 from aitai import ToolCall, say
-from aitai.evaluation import attempt
+from aitai.families.scoring import attempt
 from support.policies import Scripted, call, oracle
 
 NAMES = ["calc_chain", "dispatch", "ledger", "multi_hop", "string_pipeline", "triage"]

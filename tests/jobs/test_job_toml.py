@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aitai
-from aitai.setup import Setup
+from aitai import Setup
 from aitai_verifiers_jobs import job_toml
 
 RULES = Setup(aitai.load_settings(overrides=["job.models=small,large"])).rules(None)

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 import aitai
-from aitai.setup import Setup
-from aitai.toolbox import Toolbox
+from aitai import Setup
+from aitai.chat.toolbox import Toolbox
 from aitai_verifiers_jobs.probe import compare_tools
 from support.jobs import RUBRIC_LINE, edit, line_of, write_job
 

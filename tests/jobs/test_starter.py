@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 import aitai
-from aitai.family import split_of
-from aitai.setup import Setup
-from aitai.workspace import Workspace
+from aitai import Setup
+from aitai.episodes.workspace import Workspace
+from aitai.families.family import split_of
 from aitai_verifiers_jobs import job_toml
 
 FAMILIES = [entry.value for entry in aitai.installed().entries("families")]

@@ -12,8 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import aitai
-from aitai import ToolCall, say
-from aitai.setup import Setup
+from aitai import Setup, ToolCall, say
 from aitai_prime_rl.bridge import Bridge
 from aitai_prime_rl.config import PROXY_ENV
 from support import servers

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 import aitai
-from aitai.records import EvaluationNote, RunInfo
+from aitai.store.records import EvaluationNote, RunInfo
 from aitai_report import findings
 from aitai_report.worth import worth
 

@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 
 import aitai
 import aitai_report
-from aitai.intervals import mean
+from aitai.base.intervals import mean
 from aitai_torch_engine.forward import KeyValues
 from support.hub_server import Hub
 from support.servers import serve_http

@@ -7,9 +7,8 @@ from datetime import datetime
 import pytest
 
 import aitai
-from aitai import say
-from aitai.records import RunInfo
-from aitai.setup import Setup
+from aitai import Setup, say
+from aitai.store.records import RunInfo
 from aitai_agents.controls import Noop, Random, Starter
 from support.episodes import Writer, writes
 from support.jobs import RUBRIC_LINE, write_job

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aitai
-from aitai.work_queue import WorkQueue
+from aitai.store.work_queue import WorkQueue
 
 
 @given(st.integers(0, 3), st.lists(st.integers(0, 9), min_size=1, max_size=8))

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import aitai
-from aitai.setup import Setup
+from aitai import Setup
 from aitai_sandbox import FirstThatWorks, trial
 from support import plugins
 from support.episodes import Writer

@@ -77,7 +77,7 @@ CRASHES = {
     "importing the family": ("import aitai_family_multi_hop", "Error"),
     "reading the family": ("print(open(FAMILY).read())", "PermissionError"),
     "finding it through aitai": ("aitai.installed().family('multi_hop')", "Unknown family"),
-    "editing the evaluator": ("open(aitai.evaluation.__file__, 'a')", "PermissionError"),
+    "editing the evaluator": ("open(aitai.families.scoring.__file__, 'a')", "PermissionError"),
     "forging a result": ("open(RUN + '/episodes.jsonl', 'a').write('{}\\n')", "PermissionError"),
     "connecting to a listener": ("socket.socket().connect(('127.0.0.1', PORT))", "PermissionError"),
     "sending it a datagram": (

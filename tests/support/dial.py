@@ -7,7 +7,7 @@ import asyncio
 from contextlib import contextmanager
 
 import aitai
-from aitai.orders import carry_out
+from aitai.worker.orders import carry_out
 from support.jobs import ENV
 
 LOSES = 99

@@ -5,8 +5,8 @@ import textwrap
 from datetime import datetime
 
 import aitai
-from aitai.records import RunInfo
-from aitai.setup import Setup
+from aitai import Setup
+from aitai.store.records import RunInfo
 from support.jobs import ENV, TOML
 from support.policies import Scripted, call
 

@@ -17,8 +17,8 @@ import threading
 from pathlib import Path
 
 import aitai
-from aitai import worker
 from aitai.cli.main import main
+from aitai.worker import __main__ as worker
 from aitai_backend_local import LocalBackend
 from aitai_torch_engine import inner, outer  # noqa: F401
 

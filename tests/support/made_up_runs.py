@@ -6,7 +6,7 @@ import random
 from datetime import UTC, datetime
 
 import aitai
-from aitai.records import RunInfo
+from aitai.store.records import RunInfo
 
 HOSTILE = '</script><img src=x onerror="window.hacked=1"><a href="http://127.0.0.1:9">\x1b[31m'
 FAMILIES = {"ledger": 0.25, "multi_hop": 0.6, "triage": 0.35}

@@ -10,15 +10,15 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any, Literal
 
-from aitai.answers import final_answer
 from aitai.authoring import fingerprints, shortcuts
-from aitai.base import Frozen
-from aitai.chat import ToolCall
-from aitai.errors import UsageError, explain
-from aitai.family import SPLITS, Family, Item, Split, identity
-from aitai.jobs import Rules
+from aitai.base.errors import UsageError, explain
+from aitai.base.models import Frozen
+from aitai.chat.messages import ToolCall
+from aitai.families.answers import final_answer
+from aitai.families.family import SPLITS, Family, Item, Split, identity
+from aitai.jobs.job import Rules
+from aitai.plugins.run_plugins import RunPlugins
 from aitai.settings import JobLimits, RunSettings
-from aitai.setup import Setup
 
 Status = Literal["passed", "failed", "skipped"]
 Finding = tuple[Status, str]
@@ -213,9 +213,9 @@ class _TierChecks:
         return _verdict(not shared, f"seeds 0 and 1 share {shared} items{advice}")
 
     def starter(self) -> Finding:
-        setup = Setup(RunSettings())
+        plugins = RunPlugins(RunSettings())
         try:
-            job_format, sandbox = setup.job_format, setup.sandbox
+            job_format, sandbox = plugins.job_format, plugins.sandbox
         except UsageError as error:
             return "skipped", str(error)
         limits = JobLimits(models=("any model",))

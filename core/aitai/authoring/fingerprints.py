@@ -14,11 +14,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from aitai import family_file
-from aitai.base import Frozen
-from aitai.errors import AitaiError
-from aitai.family import Family, Item
-from aitai.files import read_text
+from aitai.base.errors import AitaiError
+from aitai.base.files import read_text
+from aitai.base.models import Frozen
+from aitai.families import task_file
+from aitai.families.family import Family, Item
 
 ITEMS = 1000
 FILE = "fingerprints.json"
@@ -47,7 +47,7 @@ def of_tier(family: Family, tier: str, n: int = ITEMS) -> str:
 
 
 def _of_sent(family: Family | Path, tier: str, n: int) -> str:
-    return of_tier(family_file.load(family) if isinstance(family, Path) else family, tier, n)
+    return of_tier(task_file.load(family) if isinstance(family, Path) else family, tier, n)
 
 
 def in_another_process(family: Family, tier: str, n: int) -> str:

@@ -6,10 +6,10 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from aitai.authoring.jsonl import read_items
-from aitai.errors import UsageError
-from aitai.files import require_empty
-from aitai.registry import installed
+from aitai.base.errors import UsageError
+from aitai.base.files import require_empty
+from aitai.families.jsonl import read_items
+from aitai.plugins.registry import installed
 
 
 def new_family(name: str, folder: str | Path, jsonl: str | Path | None = None) -> list[Path]:
@@ -29,7 +29,7 @@ def new_family(name: str, folder: str | Path, jsonl: str | Path | None = None) -
     values = {"name": name, "module": module, "distribution": module.replace("_", "-")}
 
     def render(template: str) -> str:
-        source = resources.files("aitai") / "templates/family" / f"{template}.txt"
+        source = resources.files(__package__) / "templates" / f"{template}.txt"
         return Template(source.read_text(encoding="utf-8")).substitute(values)
 
     files = {

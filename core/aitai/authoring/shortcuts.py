@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
-from aitai.family import Family, Item
+from aitai.families.family import Family, Item
 
 _NEAR_ZERO = 0.1
 _WORD = re.compile(r"-?\w+(?:[.:-]\w+)*")

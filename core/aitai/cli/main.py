@@ -12,12 +12,13 @@ from typing import Any
 
 import click
 
-from aitai.cli import (
+from aitai.base.errors import AitaiError
+from aitai.base.files import full_disk
+from aitai.cli.commands import (
     evaluate,
     family,
     job,
     machine,
-    output,
     read,
     rescore,
     reward,
@@ -25,9 +26,8 @@ from aitai.cli import (
     settings,
     teach,
 )
-from aitai.errors import AitaiError
-from aitai.files import full_disk
-from aitai.registry import installed
+from aitai.cli.display import output
+from aitai.plugins.registry import installed
 
 INTERRUPTED = 130
 _STOPPING = (signal.SIGTERM, signal.SIGHUP)

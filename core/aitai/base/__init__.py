@@ -1,0 +1,1 @@
+"""What every other package uses: data models, errors, files, seeds and intervals."""

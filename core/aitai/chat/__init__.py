@@ -1,0 +1,1 @@
+"""Conversations between a model and its tools."""

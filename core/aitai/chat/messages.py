@@ -1,0 +1,103 @@
+"""Conversations, and the `Policy` that continues them."""
+
+import json
+from typing import Any, Literal, Protocol
+
+from aitai.base.models import Frozen
+
+
+class ToolSpec(Frozen):
+    """A tool as a model sees it."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON schema of type `object`."""
+
+    @property
+    def arguments(self) -> dict[str, dict[str, Any]]:
+        """Each argument's schema, in order."""
+        return dict(self.parameters.get("properties", {}))
+
+    @property
+    def signature(self) -> str:
+        return f"{self.name}({', '.join(self.arguments)})"
+
+
+class ToolCall(Frozen):
+    name: str
+    """Empty for a call that couldn't be read at all."""
+    arguments: str
+    """JSON text as the model wrote it, which may be malformed."""
+    id: str = ""
+
+    @classmethod
+    def of(cls, tool: str, /, **arguments: Any) -> "ToolCall":
+        return cls(name=tool, arguments=json.dumps(arguments, ensure_ascii=False))
+
+
+class Message(Frozen):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str = ""
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+
+
+class Sampling(Frozen):
+    temperature: float = 1.0
+    """0 is greedy."""
+    max_tokens: int = 1024
+    """For one reply."""
+    max_context: int | None = None
+    """For the prompt and the reply together."""
+    thinking: bool = False
+
+
+class Request(Frozen):
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    sampling: Sampling = Sampling()
+    options: tuple[str, ...] = ()
+    """If given, the reply's content is exactly one of these."""
+    seed: int = 0
+
+
+class Reply(Frozen):
+    message: Message
+    cut_off: bool = False
+    """The reply hit a cap on tokens."""
+    completion_tokens: int = 0
+    """0 in a reply that is cut off means that the context is full."""
+    prompt_tokens: int = 0
+    """As a service counted them. If given, the reply is entered in the run's ledger."""
+    usd: float | None = None
+
+
+class Policy(Protocol):
+    """Whatever writes the assistant's turns: a model, a script, another trainer's loop.
+
+    One that costs money also has `most_usd(request) -> float`, so that a run's cap can hold.
+    """
+
+    async def reply(self, request: Request) -> Reply:
+        """The next turn. Callers ask concurrently, so that a policy can batch."""
+        ...
+
+
+def say(content: str = "", *calls: ToolCall) -> Reply:
+    """A reply that no model sampled."""
+    return Reply(message=Message(role="assistant", content=content, tool_calls=calls))
+
+
+def with_call_ids(message: Message, turn: int) -> Message:
+    """The message with an id on each call, so that results can refer to it."""
+    calls = tuple(
+        call if call.id else call.model_copy(update={"id": f"call_{turn}_{number}"})
+        for number, call in enumerate(message.tool_calls)
+    )
+    return message.model_copy(update={"tool_calls": calls})
+
+
+def tool_result(call: ToolCall, text: str) -> Message:
+    return Message(role="tool", content=text, tool_call_id=call.id)

@@ -1,0 +1,203 @@
+"""`aitai family`: look at, try, test and scaffold families."""
+
+import asyncio
+import json
+import secrets
+import shlex
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aitai.authoring import fingerprints
+from aitai.authoring.checks import Check, check_family
+from aitai.authoring.scaffold import new_family
+from aitai.base.errors import UsageError
+from aitai.cli import options
+from aitai.cli.display import output
+from aitai.cli.display.person import Person
+from aitai.families.family import SPLITS, Family, Item, Split
+from aitai.families.scoring import attempt
+from aitai.plugins.registry import installed
+
+_STYLES = {"passed": "green", "failed": "red", "skipped": "yellow"}
+_name = click.argument("name")
+_tier = click.option("--tier", metavar="NAME", help="[default: the easiest]")
+
+
+@click.group()
+def family() -> None:
+    """Look at, try, test and scaffold task families."""
+
+
+@family.command("list")
+@options.as_json
+def list_families(as_json: bool) -> None:
+    """List the installed families."""
+    entries = installed().entries("families")
+    rows: list[dict[str, Any]] = [
+        _about(entry.value) | {"distribution": entry.distribution} for entry in entries
+    ]
+    if as_json:
+        output.echo_json(rows)
+    elif not rows:
+        output.echo("No family is installed. `aitai family new NAME` writes one.")
+    else:
+        cells = [
+            [
+                f"{r['name']} (held out)" if r["held_out"] else r["name"],
+                ", ".join(r["tiers"]),
+                r["description"],
+            ]
+            for r in rows
+        ]
+        output.draw(output.table(["family", "tiers", "what it asks"], cells))
+
+
+@family.command()
+@_name
+@options.as_json
+def show(name: str, as_json: bool) -> None:
+    """Show a family's tools and tiers, and a solved item."""
+    chosen = installed().family(name)
+    tier = next(iter(chosen.tiers))
+    tiers = {each: knobs.model_dump(mode="json") for each, knobs in chosen.tiers.items()}
+    if as_json:
+        details = {"instructions": chosen.instructions, "tools": chosen.toolbox.specs}
+        output.echo_json(_about(chosen) | details | {"tier_settings": tiers})
+        return
+    output.echo(f"{name}{' (held out)' * chosen.held_out}: {chosen.description}", "bold")
+    output.echo()
+    _show_tools(chosen, tier)
+    output.echo()
+    knobs = dict.fromkeys(knob for values in tiers.values() for knob in values)
+    rows = [[knob, *(json.dumps(values.get(knob)) for values in tiers.values())] for knob in knobs]
+    output.draw(output.table(["tier", *tiers], rows))
+    output.echo()
+    _show_solved(chosen, chosen.items(tier, "dev", 1, seed=1)[0])
+
+
+@family.command()
+@_name
+@click.option("--n", type=click.IntRange(1, 100_000), default=3, show_default=True)
+@click.option("--seed", type=int, default=0, show_default=True)
+@click.option(
+    "--split", type=click.Choice(SPLITS, case_sensitive=False), default="dev", show_default=True
+)
+@_tier
+@options.as_json
+def sample(name: str, n: int, seed: int, split: Split, tier: str | None, as_json: bool) -> None:
+    """Print some items, each with the oracle's solution."""
+    chosen = installed().family(name)
+    items = chosen.items(tier or next(iter(chosen.tiers)), split, n, seed)
+    if as_json:
+        output.echo_json(items)
+        return
+    for item in items:
+        _show_solved(chosen, item)
+
+
+@family.command()
+@_name
+@click.option("--seed", type=int, help="[default: random]")
+@_tier
+def play(name: str, seed: int | None, tier: str | None) -> None:
+    """Solve an item yourself, with the tools and caps that a model gets."""
+    chosen = installed().family(name)
+    tier = tier or next(iter(chosen.tiers))
+    [item] = chosen.items(tier, "dev", 1, secrets.randbits(32) if seed is None else seed)
+    _show_tools(chosen, tier)
+    output.echo(f"You have {chosen.tier(tier).max_turns} turns, the answer included.\n")
+    output.echo(item.prompt, "bold")
+    # Not asyncio.run, whose handler would hold Ctrl-C back until the person ends the line.
+    with closing(asyncio.new_event_loop()) as loop:
+        _, verdict = loop.run_until_complete(attempt(Person(), chosen, tier, item))
+    if verdict == "correct":
+        output.echo("Correct.", "green")
+        return
+    output.echo("Out of turns." if verdict == "cut_off" else "Wrong.", "red")
+    output.echo("The oracle does it like this:")
+    _show_solved(chosen, item)
+    raise SystemExit(1)
+
+
+@family.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option(
+    "--n", type=click.IntRange(10, 100_000), default=1000, help="Items a tier.", show_default=True
+)
+@click.option("--tier", "tiers", multiple=True, metavar="NAME", help="[default: all]")
+@click.option("--record", is_flag=True, help="First record the items' hashes beside the generator.")
+@options.as_json
+def check(
+    names: tuple[str, ...], n: int, tiers: tuple[str, ...], record: bool, as_json: bool
+) -> None:
+    """Prove that families are solvable, repeatable and free of shortcuts. Default: all."""
+    registry = installed()
+    chosen = [registry.family(name) for name in names] or [
+        e.value for e in registry.entries("families")
+    ]
+    if not chosen:
+        raise UsageError("No family is installed.")
+
+    def tell(done: Check) -> None:
+        line = output.text(f"  {done.status:<8}", _STYLES[done.status])
+        line.append(output.text(f"{done.tier:<9} {done.name:<19} {done.detail}", "default"))
+        output.console(stderr=as_json).print(line, soft_wrap=True)
+
+    reports = []
+    for each in chosen:
+        output.echo(each.name, "bold", stderr=as_json)
+        if record:
+            output.echo(f"  Recorded in {fingerprints.record(each)}", stderr=as_json)
+        reports.append(check_family(each, n=n, tiers=tiers, on_check=tell))
+    failed = [report.family for report in reports if not report.ok]
+    if as_json:
+        checks = [{"family": r.family, **c.model_dump()} for r in reports for c in r.checks]
+        output.echo_json({"ok": not failed, "checks": checks})
+    else:
+        output.echo(f"Failed: {', '.join(failed)}." if failed else "No check failed.")
+    if failed:
+        raise SystemExit(1)
+
+
+@family.command()
+@_name
+@click.option("--dir", "folder", type=options.PATH, help="[default: ./NAME]")
+@click.option("--jsonl", type=options.PATH, help="Make it from this file of prompts and answers.")
+@options.as_json
+def new(name: str, folder: Path | None, jsonl: Path | None, as_json: bool) -> None:
+    """Write a new family as a package, ready to install."""
+    folder = folder or Path(name)
+    files = new_family(name, folder, jsonl)
+    if as_json:
+        output.echo_json({"name": name, "dir": folder.absolute(), "files": files})
+        return
+    for file in files:
+        output.echo(f"Wrote {file}")
+    place = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
+    output.echo(f"Next: pip install -e {place} && aitai family check {name}")
+
+
+def _about(chosen: Family) -> dict[str, Any]:
+    return {
+        "name": chosen.name,
+        "description": chosen.description,
+        "tiers": list(chosen.tiers),
+        "held_out": chosen.held_out,
+    }
+
+
+def _show_tools(chosen: Family, tier: str) -> None:
+    output.echo(chosen.opening(tier).messages[0].content)
+    for tool in chosen.toolbox.specs:
+        output.echo(f"  {tool.signature}: {tool.description}")
+
+
+def _show_solved(chosen: Family, item: Item) -> None:
+    output.echo(item.prompt, "bold")
+    for call, result in chosen.solution(item).steps:
+        arguments = ", ".join(map(str, json.loads(call.arguments).values()))
+        output.echo(f"  {call.name}({arguments}) -> {result}")
+    output.echo(f"  Answer: {item.answer}")

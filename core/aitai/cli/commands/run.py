@@ -1,0 +1,114 @@
+"""`aitai run` and `aitai baseline`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aitai import api
+from aitai.base.errors import UsageError
+from aitai.cli import options
+from aitai.cli.display import formats, output, plan, summary
+from aitai.cli.display.watch import watching
+from aitai.controller import launch
+from aitai.controller.earlier_runs import adapter_place, settings_from
+from aitai.plugins.settings_layers import load_run_settings, load_settings
+from aitai.settings import RunSettings
+from aitai.store.run_folder import RunFolder
+
+
+@click.command()
+@click.argument("config", type=options.PATH, required=False)
+@options.preset
+@options.backend
+@click.option("--agent", metavar="NAME", help="Who writes the jobs.")
+@click.option("--family", "families", multiple=True, metavar="NAME", help="A family to train on.")
+@options.tier
+@click.option("--steps", type=int, help="Outer steps.")
+@options.overrides
+@click.option("--seed", type=int, help="Fixes the whole run.  [default: random]")
+@click.option("--from", "source", metavar="RUN", help="Warm start: a run, or an exported agent.")
+@options.max_usd
+@options.allow_unconfined
+@options.out
+@options.resume
+@click.option("--dry-run", is_flag=True, help="Print the plan, its cost and what is missing.")
+@options.as_json
+def run(
+    config: Path | None,
+    source: str | None,
+    out: Path | None,
+    resume: bool,
+    dry_run: bool,
+    as_json: bool,
+    **values: Any,
+) -> None:
+    """Run both loops: jobs train models, and their scores train the agent.
+
+    CONFIG is a TOML file of settings, laid over the preset (by default, the backend's own).
+    """
+    if resume and out is None:
+        raise UsageError("--resume needs the run's folder: aitai run --resume --out DIR")
+
+    def load() -> RunSettings:
+        if not (resume and out):
+            return (
+                settings_from(source, config, **values)
+                if source
+                else load_run_settings(config, **values)
+            )
+        if source and Path(source, "run.json").exists():
+            values["earlier_run"] = Path(source).absolute()
+        elif source:
+            values["agent_weights"] = adapter_place(source)
+        return load_settings(config, base=RunFolder.to_resume(out).info.settings, **values)
+
+    if dry_run:
+        plan.dry_run(load, as_json)
+        return
+    with watching() as watcher:
+        folder = (
+            launch.resume(out, load(), watcher) if resume and out else api.run(load(), out, watcher)
+        )
+    summary.conclude(folder, as_json)
+
+
+@click.command()
+@click.option("--family", "families", multiple=True, metavar="NAME", help="A family to measure.")
+@click.option("--model", "models", multiple=True, help="A Hub id or a folder.")
+@options.tier
+@click.option("--seed", type=int, help="Fixes the items.  [default: 0]")
+@options.backend
+@options.settings
+@options.max_usd
+@options.as_json
+def baseline(models: tuple[str, ...], as_json: bool, **values: Any) -> None:
+    """Score the untrained models on a family's hidden evaluation."""
+    settings = load_settings(job={"models": models} if models else None, **values)
+    with watching(episodes=False) as watcher:
+        baselines = api.measure_baselines(settings, watcher)
+    if as_json:
+        output.echo_json(
+            [
+                {"family": b.family, "tier": b.tier, "model": b.model.name}
+                | {
+                    "score": b.scores.accuracy.value,
+                    **b.scores.accuracy.model_dump(exclude={"value"}),
+                }
+                | {"failures": b.scores.failures, "revision": b.model.revision, "scorer": b.scorer}
+                for b in baselines
+            ]
+        )
+        return
+    headers = ["family", "model", "score [95% interval]>", "n>", "wrong>", "format>", "cut off>"]
+    rows = [
+        [
+            b.family,
+            formats.model(b.model.name),
+            formats.interval(b.scores.accuracy),
+            b.scores.accuracy.n,
+            *b.scores.failures.values(),
+        ]
+        for b in baselines
+    ]
+    output.draw(output.table(headers, rows))

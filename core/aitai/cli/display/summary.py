@@ -1,0 +1,205 @@
+"""A run's state and results, as `run` ends with them and `status` shows them."""
+
+import math
+import shlex
+from typing import Any
+
+from aitai.base.errors import AitaiError
+from aitai.base.files import torn_last_line
+from aitai.cli.display import formats, output
+from aitai.controller.planning import projection
+from aitai.plugins.run_plugins import RunPlugins
+from aitai.store.comparison import CheckpointSummary, compare
+from aitai.store.pruning import ranked
+from aitai.store.records import EpisodeRecord, StepRecord
+from aitai.store.run_folder import RunFolder
+
+_MAX_ROWS = 40
+
+
+def conclude(run: RunFolder, as_json: bool) -> None:
+    """The end of a command that played episodes."""
+    if as_json:
+        output.echo_json(as_data(run))
+    else:
+        output.echo()
+        show(run)
+    episodes = run.episodes()
+    if all(episode.outcome == "lost" for episode in episodes):
+        raise AitaiError(f"Every episode was lost. The last: {episodes[-1].error}")
+
+
+def as_data(run: RunFolder) -> dict[str, Any]:
+    info, steps, state = run.info, run.steps(), run.state
+    episodes, charges = run.episodes(), run.charges()
+    priced = [charge.usd for charge in charges if charge.usd is not None]
+    taught = info.settings.teach and state == "finished"
+    verdict, beat = _verdict(run, episodes) if taught else (None, None)
+    checkpoint = next((step.checkpoint for step in reversed(steps) if step.checkpoint), None)
+    return {
+        "run": run.root,
+        "state": state,
+        "error": info.error,
+        "steps_done": len(steps),
+        "steps_planned": info.planned_steps,
+        "trained_on_held_out": info.trained_on_held_out,
+        "agent_weights": run.root / checkpoint if checkpoint else None,
+        "queue": run.queue.counts(),
+        "in_progress": run.in_progress(),
+        "torn": [
+            p.name for p in run.root.glob("*.jsonl") if state != "running" and torn_last_line(p)
+        ],
+        "steps": steps,
+        "sealed": [c.model_dump(exclude={"scores"}) for c in run.confirmations()],
+        "usd": math.fsum(priced) if priced else None,
+        "agent_tokens": sum(sum(c.amounts.values()) for c in charges if c.what == "replies"),
+        "projection": projection(info, episodes, charges),
+        "verdict": verdict,
+        "beat_untrained": beat,
+        "comparison": compare(episodes),
+        "episodes": episodes,
+    }
+
+
+def _verdict(run: RunFolder, episodes: list[EpisodeRecord]) -> tuple[str, bool | None]:
+    """Whether teaching beat the best untrained model. None if the sealed set can't tell."""
+    if not any(episode.weights for episode in episodes):
+        return "Nothing beat the untrained model: no try gave a trained one.", False
+    if not (found := next(reversed(run.confirmations()), None)):
+        return "The best try was not confirmed on the sealed set.", None
+    scores = f"{found.post.value:.2f} against {found.best_pre.value:.2f} on the sealed set"
+    scores += f", {formats.interval(found.uplift, '+')}"
+    if found.uplift.value <= 0:
+        return f"Nothing beat the untrained model. The best try scores {scores}.", False
+    if found.uplift.low <= 0:
+        return f"Nothing clearly beat the untrained model. The best try scores {scores}.", None
+    return f"{found.episode} beats the untrained model: {scores}.", True
+
+
+def show(run: RunFolder) -> None:
+    data = as_data(run)
+    episodes: list[EpisodeRecord] = data["episodes"]
+    state = f"{data['state']} ({data['error']})" if data["error"] else data["state"]
+    progress = f"{data['steps_done']} of {data['steps_planned']} steps done"
+    if not data["steps_planned"]:
+        progress = f"{len(episodes)} episode{'s' * (len(episodes) != 1)} done"
+    output.echo(f"{formats.path(run.root)}: {state}, {progress}\n", "bold")
+    if episodes:
+        _show_episodes(episodes)
+        _show_rewards(run, episodes, data["steps"])
+    if data["comparison"]:
+        _show_comparison(data["comparison"])
+    if data["agent_tokens"]:
+        output.echo(f"The agent's model read and wrote {data['agent_tokens']:,.0f} tokens.")
+    if data["usd"] is not None:
+        output.echo(f"Spent: ${data['usd']:.2f}.")
+    if found := data["projection"]:
+        output.echo(
+            f"Preset {found.preset} has {found.episodes:,} episodes. At this run's "
+            f"${found.usd_per_episode:.2f} an episode, it would cost about ${found.usd:,.0f}. "
+            f"Here {found.trained:.0%} of them trained a model. If all did, it would cost "
+            f"${found.usd_if_all_train:,.0f}."
+        )
+    for name, activity in data["in_progress"].items():
+        verb = "is" if data["state"] == "running" else "stopped at"
+        output.echo(f"{name} {verb} {formats.stage(activity)}")
+    if held_out := data["trained_on_held_out"]:
+        output.echo(
+            f"This run trained on {', '.join(held_out)}, which is held out: that is no transfer.",
+            "yellow",
+        )
+
+    if data["agent_weights"]:
+        output.echo(f"Agent's adapter: {formats.path(data['agent_weights'])}")
+    sealed = {confirmation.episode: confirmation for confirmation in run.confirmations()}
+    for family, (best, *_) in ranked(e for e in episodes if not e.evaluation).items():
+        output.echo(f"Best {family} weights: {formats.path(run.root / str(best.weights))}")
+        if found := sealed.get(best.id):
+            scores = f"{found.pre.value:.2f} -> {found.post.value:.2f}"
+            gain = formats.interval(found.gain, "+")
+            output.echo(f"  confirmed on {found.post.n} sealed items: {scores}, gain {gain}")
+        else:
+            output.echo("  not confirmed on the sealed set, so its score may be overstated", "dim")
+    if leaked := [episode.id for episode in episodes if episode.overlap]:
+        output.echo(f"Trained on a hidden item's prompt: {', '.join(leaked)}.", "yellow")
+    for name in data["torn"]:
+        output.echo(f"The last line of {name} is cut short. --resume mends it.", "yellow")
+    if episodes:
+        output.echo(f"Read an episode: aitai show {formats.path(run.root)} {episodes[-1].id}")
+    if data["verdict"]:
+        output.echo(f"\n{data['verdict']}", "bold")
+        if data["beat_untrained"] is not False:
+            place = shlex.quote(formats.path(run.root))
+            output.echo(f"Get it: aitai export {place} --best --merged --out DIR")
+    if data["state"] == "stopped":
+        output.echo(formats.how_to_resume(run.root))
+
+
+def _show_episodes(episodes: list[EpisodeRecord]) -> None:
+    models = len({episode.model for episode in episodes if episode.model}) > 1
+    headers = ["episode", "family", *["model"] * models, "before>", "after>"]
+    rows = [
+        [
+            e.id,
+            e.family,
+            *[formats.model(e.model)] * models,
+            formats.number(e.pre),
+            formats.number(e.post),
+            formats.interval(e.gain, "+") if e.gain else output.text(e.outcome, "red"),
+            formats.number(e.reward, 3),
+        ]
+        for e in episodes[-_MAX_ROWS:]
+    ]
+    output.draw(output.table([*headers, "gain [95% interval]>", "reward>"], rows))
+    if len(episodes) > _MAX_ROWS:
+        output.echo(
+            f"The last {_MAX_ROWS} of {len(episodes)} episodes. --json has them all.", "dim"
+        )
+    output.echo()
+
+
+def _show_comparison(summaries: list[CheckpointSummary]) -> None:
+    headers = ["family", "checkpoint>", "mean reward [95% interval]>", "validated>", "succeeded>"]
+    rows = [
+        [
+            s.family,
+            s.checkpoint,
+            formats.number(s.mean_reward, 3)
+            + (" [{:.2f}, {:.2f}]".format(*s.reward_interval) if s.reward_interval else ""),
+            f"{s.validated}/{s.episodes}",
+            f"{s.succeeded}/{s.episodes}",
+            "-" if s.mean_gain is None else f"{s.mean_gain:+.2f}",
+            f"{s.worst_episode} ({s.worst_reward:.3f})" if s.worst_episode else "-",
+        ]
+        for s in summaries
+    ]
+    output.echo()
+    output.draw(output.table([*headers, "mean gain>", "worst episode"], rows))
+    if lost := sum(each.lost for each in summaries):
+        output.echo(f"Lost episodes are left out: {lost}.", "dim")
+    output.echo()
+
+
+def _show_rewards(run: RunFolder, episodes: list[EpisodeRecord], steps: list[StepRecord]) -> None:
+    if n := next((episode.n for episode in episodes if episode.n), None):
+        output.echo(f"Scores are on {n} hidden items.")
+    if steps:
+        means = (
+            f"{formats.number(step.mean_reward, 3)} at step {step.step}" for step in steps[-10:]
+        )
+        output.echo(f"Mean reward: {', '.join(means)}.")
+    settings = run.info.settings
+    if (
+        (skipped := sum(step.skipped_groups or 0 for step in steps))
+        and settings.outer_trainer
+        and not settings.teach
+    ):
+        groups = f"{skipped} of {len(steps) * settings.groups} groups"
+        output.echo(f"Skipped for having no two different rewards: {groups}.")
+    best = {e.family: e.best_pre for e in episodes if e.best_pre is not None}
+    try:
+        reward = RunPlugins(settings).reward
+        idle = [f"{formats.number(reward.of_doing_nothing(b), 3)} on {f}" for f, b in best.items()]
+    except AitaiError:
+        return  # The run stays readable without the reward plugins that it used.
+    output.echo(f"Doing nothing earns {', '.join(idle)}.")

@@ -1,0 +1,1 @@
+"""A whole run: starting or resuming it, its steps, and its final figures."""

@@ -1,0 +1,70 @@
+"""A run's untrained scores. Each is measured once, on a worker, and then read from the folder."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from aitai.base.concurrency import map_concurrently
+from aitai.base.errors import AitaiError
+from aitai.controller.observer import Observer
+from aitai.jobs.work import Work
+from aitai.plugins.run_plugins import RunPlugins
+from aitai.pool.pool import Pool
+from aitai.store.records import Baseline
+from aitai.store.run_folder import RunFolder
+
+_HARD, _EASY = 0.05, 0.9
+
+
+class Baselines:
+    def __init__(
+        self, plugins: RunPlugins, folder: RunFolder, pool: Pool, observer: Observer
+    ) -> None:
+        self._plugins, self._folder, self._pool, self._observer = plugins, folder, pool, observer
+        self._known: dict[str, dict[str, Baseline]] = defaultdict(dict)
+        for baseline in folder.baselines():
+            self._known[baseline.family][baseline.model.name] = baseline
+
+    def of(self, family: str) -> dict[str, Baseline]:
+        """By the model's name."""
+        return self._known[family]
+
+    async def measure(self, families: Sequence[str]) -> list[Baseline]:
+        models = self._plugins.limits.models
+        pairs = [(family, *each) for family in families for each in enumerate(models, 1)]
+        new = [family for family in families if family not in self._known]
+        found = await map_concurrently(lambda pair: self._measure(*pair), pairs)
+        for family in new:
+            self._warn_if_extreme(family)
+        return found
+
+    async def _measure(self, family: str, number: int, model: str) -> Baseline:
+        if model in self._known[family]:
+            return self._known[family][model]
+        settings = self._plugins.settings
+        work = Work(
+            id=f"baseline-{family}-{number}",
+            kind="baseline",
+            folder=".",
+            family=family,
+            tier=settings.tier,
+            model=model,
+            split=settings.evaluation.split,
+        )
+        result = await self._pool.submit(work)
+        if result.scores is None:
+            raise AitaiError(result.error or f"The baseline of {model} was lost.")
+        measured = result.model_dump(include={"model", "scorer", "key", "scores", "examples"})
+        baseline = self._known[family][model] = Baseline(family=family, tier=work.tier, **measured)
+        self._folder.note_model(baseline.model)
+        self._folder.add_baseline(baseline)
+        self._observer.on_baseline(work.id, baseline)
+        return baseline
+
+    def _warn_if_extreme(self, family: str) -> None:
+        best = max(baseline.scores.accuracy.value for baseline in self._known[family].values())
+        if not _HARD <= best <= _EASY:
+            kind, other = ("easy", "harder") if best > _EASY else ("hard", "easier")
+            self._observer.on_warning(
+                f"Warning: {family} may be too {kind}: the best untrained model scores "
+                f"{best:.2f}, so jobs may not differ. Consider a tier that is {other}."
+            )

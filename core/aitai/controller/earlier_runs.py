@@ -1,0 +1,60 @@
+"""Settings that build on an earlier run or on an exported agent."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from aitai.base.errors import UsageError
+from aitai.plugins.registry import installed
+from aitai.plugins.settings_layers import load_run_settings, load_settings
+from aitai.settings import RunSettings
+from aitai.store.run_folder import RunFolder
+
+
+def settings_from(
+    source: str | Path, config: str | Path | None = None, **values: Any
+) -> RunSettings:
+    """For a warm start from a run, from an adapter's folder, or from an adapter on the Hub.
+
+    A run passes on its last checkpoint, its hidden items and its settings, but not its seed, or
+    the same briefs would come again. `config` and `values` are as for `load_settings`.
+    """
+    if not Path(source, "run.json").exists():
+        return load_run_settings(config, agent_weights=adapter_place(source), **values)
+    run = RunFolder.open(source)
+    weights = run.checkpoints()
+    if len(weights) < 2:
+        raise UsageError(f"{source} has no checkpoint to start from: no agent was trained in it.")
+    changes = {"seed": None, "agent_weights": weights[max(weights)], "earlier_run": run.root}
+    return load_settings(config, base=inherited(run).model_copy(update=changes), **values)
+
+
+def inherited(run: RunFolder, agent: str | None = None) -> RunSettings:
+    """A run's settings, without the consents that were given for that run alone."""
+    settings = run.info.settings
+    changes: dict[str, Any] = {"max_usd": None, "allow_unconfined": False, "teach": False}
+    if agent not in (None, settings.agent):
+        changes |= {"agent_weights": "", "outer_trainer": ""}
+    return settings.model_copy(update=changes)
+
+
+def agent_of(source: str) -> dict[str, Any]:
+    """The settings for an agent's name, an earlier run's last agent, or an exported one."""
+    if source in (entry.name for entry in installed().entries("agents")):
+        return {"agent": source}
+    if not Path(source, "run.json").exists():
+        is_place = Path(source).is_dir() or "/" in source
+        return {"agent_weights": adapter_place(source)} if is_place else {"agent": source}
+    run = RunFolder.open(source)
+    weights = run.checkpoints()
+    keys = {"agent", "agents", "outer_trainer", "outer_trainers"}
+    return run.info.settings.model_dump(include=keys) | {"agent_weights": weights[max(weights)]}
+
+
+def adapter_place(source: str | Path) -> str:
+    """A folder, in a form that holds from any directory, or else a Hub id."""
+    if Path(source).is_dir():
+        return str(Path(source).absolute())
+    if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", str(source)):
+        raise UsageError(f"{source} is neither a folder nor a Hub id, such as owner/name.")
+    return str(source)

@@ -1,0 +1,164 @@
+"""Starts or resumes a run: the checks before it, its folder and event loop, and its reports."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib import metadata
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+from aitai.base.errors import UsageError, explain
+from aitai.controller import resuming
+from aitai.controller.controller import Controller
+from aitai.controller.observer import Observer
+from aitai.controller.phases import run_phases
+from aitai.controller.planning import Plan, plan_of
+from aitai.episodes import schedule
+from aitai.episodes.briefing import instructions
+from aitai.plugins.registry import Registry
+from aitai.plugins.run_plugins import RunPlugins
+from aitai.settings import RunSettings
+from aitai.store.ledger import CapReached
+from aitai.store.records import RunInfo
+from aitai.store.run_folder import RunFolder
+
+T = TypeVar("T")
+
+
+def start(
+    plugins: RunPlugins,
+    out: str | Path | None,
+    observer: Observer | None,
+    body: Callable[[Controller], Awaitable[T]],
+    *,
+    with_agent: bool = False,
+    episodes: int | None = None,
+    **facts: Any,
+) -> T:
+    """`episodes` is how many `body` plays, if not the settings' own. `facts` go in `run.json`."""
+    require_no_event_loop()
+    observer, info = observer or Observer(), describe(plugins, with_agent=with_agent, **facts)
+    _check_ready(plan_of(plugins, info, episodes), observer)
+    out = Path(out or new_run_path())
+    if plugins.sandbox.exposes(out):
+        raise UsageError(f"Job code can read {out}, as it is among libraries. Give another --out.")
+    for path in filter(plugins.sandbox.exposes, plugins.settings.family_files.values()):
+        raise UsageError(f"Job code can read {path}, as it is among libraries. Move it.")
+    with RunFolder.create(out, info) as folder:
+        return _drive(plugins, folder, observer, body)
+
+
+def resume(
+    out: str | Path, settings: RunSettings | None = None, observer: Observer | None = None
+) -> RunFolder:
+    """Go on with a run that was stopped. `settings` may differ from its own in a few keys."""
+    require_no_event_loop()
+    folder, observer = RunFolder.to_resume(out), observer or Observer()
+    with folder.locked():
+        info = folder.info
+        plugins, with_agent = RunPlugins(settings or info.settings), bool(info.settings.agent)
+        changes = resuming.accepted_changes(info, plugins)
+        if not folder.finished:
+            resuming.check_resumable(folder, plugins)
+            left = schedule.planned_episodes(info) - len(folder.episodes())
+            now = info.model_copy(update={"settings": plugins.resolved(with_agent=with_agent)})
+            _check_ready(plan_of(plugins, now, left), observer)
+        with folder.going_on():
+            for message in (
+                *(f"Changed: {change}." for change in changes),
+                *resuming.version_changes(info.versions, _versions(plugins.registry)),
+                *resuming.recover(folder),
+            ):
+                observer.on_warning(message)
+            if folder.finished:
+                observer.on_warning("The run had already finished.")
+                return folder
+            folder.update_info(settings=plugins.resolved(with_agent=with_agent), error=None)
+            return _drive(plugins, folder, observer, run_phases)
+
+
+def describe(plugins: RunPlugins, *, with_agent: bool, **facts: Any) -> RunInfo:
+    trains = with_agent and "checkpoints" not in facts and not plugins.settings.teach
+    return RunInfo(
+        started=datetime.now(UTC),
+        settings=plugins.resolved(with_agent=with_agent),
+        versions=_versions(plugins.registry),
+        trained_on_held_out=tuple(f.name for f in plugins.families if f.held_out and trains),
+        instructions=instructions(plugins) if with_agent else None,
+        family_digests=resuming.digests(plugins.settings),
+        complete=False if with_agent else None,
+        **facts,
+    )
+
+
+def _check_ready(plan: Plan, observer: Observer) -> None:
+    if plan.missing:
+        raise UsageError("\n".join(plan.missing))
+    if plan.expenses and plan.settings.max_usd is None and not observer.approves(plan):
+        raise UsageError(
+            f"This costs money: about ${plan.estimated_usd:,.2f}, by the estimate that --dry-run "
+            "explains. Give --max-usd, or confirm it at a terminal."
+        )
+
+
+def _drive(
+    plugins: RunPlugins,
+    folder: RunFolder,
+    observer: Observer,
+    body: Callable[[Controller], Awaitable[T]],
+) -> T:
+    async def main() -> T:
+        asyncio.get_running_loop().set_exception_handler(_log_unless_interrupt)
+        controller = Controller(plugins, folder, observer)
+        async with controller.pool:
+            return await body(controller)
+
+    observer.on_start(folder)
+    try:
+        result = asyncio.run(main())
+    except CapReached:
+        _report(plugins, folder, observer)
+        raise
+    _report(plugins, folder, observer)
+    return result
+
+
+def _log_unless_interrupt(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A second Ctrl-C lands in whichever task is running, and nobody may be awaiting that one."""
+    if not isinstance(context.get("exception"), KeyboardInterrupt):
+        loop.default_exception_handler(context)
+
+
+def _report(plugins: RunPlugins, folder: RunFolder, observer: Observer) -> None:
+    """The run is over, so a reporter that fails costs it nothing."""
+    for entry in plugins.registry.entries("reporters") if folder.episodes() else ():
+        try:
+            if path := plugins.make("reporters", entry.name).write(folder):
+                observer.on_report(path)
+        except Exception as error:
+            observer.on_warning(f"Warning: the {entry.name} report failed: {explain(error)}")
+
+
+def require_no_event_loop() -> None:
+    with suppress(RuntimeError):
+        asyncio.get_running_loop()
+        raise UsageError(
+            "aitai starts its own event loop, and one is already running, as in a notebook. "
+            "Use a thread: await asyncio.to_thread(aitai.run, settings)."
+        )
+
+
+def new_run_path(parent: Path = Path("runs")) -> Path:
+    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+    paths = (parent / (f"{stamp}-{n}" if n > 1 else stamp) for n in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _versions(registry: Registry) -> dict[str, str]:
+    plugins = {"aitai-core", *(entry.distribution for entry in registry.entries())}
+    needed = [line for name in plugins for line in metadata.requires(name) or []]
+    names = plugins | {re.split(r"[^\w.-]", line)[0] for line in needed if "extra ==" not in line}
+    return {name: d.version for name in sorted(names) for d in metadata.distributions(name=name)}

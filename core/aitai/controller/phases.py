@@ -1,0 +1,87 @@
+"""The order of a run's parts: baselines, steps beside their evaluations, then the final figures."""
+
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, suppress
+
+from aitai.base.concurrency import map_concurrently
+from aitai.controller.controller import Controller
+from aitai.controller.step_pipeline import StepPipeline
+from aitai.episodes import schedule
+from aitai.episodes.earlier_tries import with_earlier_tries
+from aitai.store.ledger import CapReached
+from aitai.store.run_folder import RunFolder
+
+
+async def run_phases(controller: Controller) -> RunFolder:
+    """All that is left to do in a run of any kind."""
+    plugins, folder = controller.plugins, controller.folder
+    info = folder.info
+    checkpoints = info.checkpoints
+    if checkpoints is None:
+        later = schedule.held_out_steps(info.settings)
+        checkpoints = {n: str(folder.checkpoint(n)) if n else info.settings.start for n in later}
+    families = [family for step in controller.steps for family in controller.families_of(step)]
+    families += plugins.held_out_families if checkpoints else []
+    await controller.measure_baselines(list({f.name: f for f in families}.values()))
+    final = {n: checkpoints.pop(n) for n in list(checkpoints) if n == info.planned_steps > 0}
+    # Side by side, so that an evaluation's jobs share the pool with the next step's.
+    parts = [lambda: _train(controller), lambda: _evaluate(controller, checkpoints)]
+    try:
+        await map_concurrently(lambda part: part(), parts)
+    except CapReached:
+        # The reserve is for this: a run that ends at its cap still gets its final figures.
+        if controller.ledger.reserve and (done := len(folder.steps())):
+            last = {done: folder.checkpoints().get(done)} if final else {}
+            with suppress(CapReached):
+                await _conclude(controller, last)
+        raise
+    await _conclude(controller, final)
+    folder.update_info(complete=True)
+    return folder
+
+
+async def _conclude(controller: Controller, checkpoints: Mapping[int, str | None]) -> None:
+    controller.ledger.reserve = 0
+    await _evaluate(controller, checkpoints)
+    if controller.plugins.settings.evaluation.confirm:
+        await controller.confirm_best()
+
+
+async def _train(controller: Controller) -> None:
+    plugins = controller.plugins
+    if plugins.settings.teach:
+        await _try_in_turn(controller)
+        return
+    if controller.steps and controller.folder.info.settings.agent and plugins.agent.learns:
+        await plugins.outer_trainer.train(controller)
+        return
+
+    async def play(step: int) -> None:
+        episodes = [episode for group in controller.groups(step) for episode in group]
+        await map_concurrently(controller.play, episodes)
+
+    async with StepPipeline[None](controller.steps, plugins.settings.overlap) as overlap:
+        for step in controller.steps:
+            await overlap.result(step, play)
+            controller.end_step(step)
+
+
+async def _try_in_turn(controller: Controller) -> None:
+    plugins, agent = controller.plugins, controller.plugins.agent
+    async with AsyncExitStack() as stack:
+        model = None
+        if agent.learns and controller.steps:
+            model = await stack.enter_async_context(
+                plugins.outer_trainer.models(plugins.settings.start)
+            )
+        for step in controller.steps:
+            [[episode]] = controller.groups(step)
+            episode = with_earlier_tries(episode, controller.folder, whole_jobs=agent.writes_code)
+            await controller.play(episode, model() if model else None)
+            controller.end_step(step)
+
+
+async def _evaluate(controller: Controller, checkpoints: Mapping[int, str | None]) -> None:
+    for step, weights in checkpoints.items():
+        await controller.step_ended(step)
+        await controller.evaluate(step, weights)

@@ -1,0 +1,1 @@
+"""An agent's attempt at a brief, from the schedule to the record."""

@@ -1,0 +1,113 @@
+"""What the agent is told. It holds dev items only: nothing here can reach the hidden ones."""
+
+import json
+from importlib import resources
+from itertools import islice
+from string import Template
+
+from aitai.base.errors import UsageError, suggest
+from aitai.base.files import read_text
+from aitai.chat.messages import Message
+from aitai.families.family import Family, Item
+from aitai.jobs.brief import Brief
+from aitai.plugins.run_plugins import RunPlugins
+
+_MAX_WORLD = 2000
+
+
+def write_brief(plugins: RunPlugins, family: Family, seed: int) -> Brief:
+    tier, rules = plugins.settings.tier, plugins.rules(family)
+    limits, writes = rules.limits, _writes_from_scratch(plugins)
+    items = islice(family.stream(tier, "dev", seed), plugins.settings.episode.dev_items)
+    sections = {
+        f"Teach a model {family.name}, tier {tier}": [family.description],
+        "The evaluation": [
+            f"System prompt: {family.opening(tier).messages[0].content}",
+            f"At most {rules.max_turns} replies of {family.tier(tier).max_tokens} tokens, greedy.",
+        ],
+        "Its tools": [
+            f"{tool.name}({_typed(tool.arguments)}): {tool.description}" for tool in rules.tools
+        ],
+        "Dev items": [
+            _worked(family, item) if writes else f"{item.prompt} => {item.answer}" for item in items
+        ],
+        "Base models": list(limits.models),
+        "Settings": [
+            f"{key}: {parameter.range}, default {json.dumps(parameter.default)}"
+            for key, parameter in rules.parameters.items()
+        ],
+        "Caps": [
+            f"Training ends after {limits.max_tokens:,} rollout tokens.",
+            f"The job crashes after {limits.max_seconds:g} s, after {limits.call_seconds:g} s in "
+            f"one call to its code, or above {limits.memory_gb:g} GB.",
+        ],
+    }
+    if _only_chooses(plugins):  # It can set nothing but its options, and pays for every token.
+        del sections["Settings"], sections["Caps"][1:]
+    if writes:
+        examples = family.tier(tier).examples
+        sections["The evaluation"] += [
+            f"Before each item, the model sees {examples} solved dev item(s) as earlier turns.",
+            "Its answer is all that follows the first 'Answer:' in its last reply.",
+        ]
+        sections["Caps"].append(
+            f"Its code has no network and one process. It may write {limits.disk_mb:g} MB in its "
+            f"own folder, and print {limits.output_mb:g} MB."
+        )
+    text = "\n\n".join(
+        "\n".join([f"# {title}", *lines]) for title, lines in sections.items() if lines
+    )
+    messages = (
+        Message(role="system", content=instructions(plugins)),
+        Message(role="user", content=text),
+    )
+    return Brief(family=family.name, tier=tier, seed=seed, rules=rules, messages=messages)
+
+
+def instructions(plugins: RunPlugins) -> str:
+    """The agent's system prompt, from the shipped template or the user's."""
+    settings = plugins.settings.episode
+    shipped = resources.files(__package__) / "instructions.md"
+    path = settings.instructions
+    template = Template(read_text(path) if path else shipped.read_text(encoding="utf-8"))
+    values = {
+        "guide": plugins.job_format.guide() if _writes_from_scratch(plugins) else "",
+        "max_attempts": settings.max_attempts,
+        "max_turns": settings.max_turns,
+        "reward": "\n".join(f"- {line}" for line in plugins.reward.advice()),
+        "weights": ", ".join(f"{part.name} {weight:g}" for part, weight in plugins.reward.terms),
+    }
+    for name in template.get_identifiers():
+        if name not in values:
+            raise UsageError(f"{path} has an unknown placeholder ${name}. {suggest(name, values)}")
+    return template.safe_substitute(values).strip()
+
+
+def _writes_from_scratch(plugins: RunPlugins) -> bool:
+    """Such an agent has no starter job to learn the format or the tools' ways from."""
+    return (
+        _has_agent(plugins)
+        and plugins.agent.writes_code
+        and plugins.agent.starts_from == "template"
+    )
+
+
+def _only_chooses(plugins: RunPlugins) -> bool:
+    return _has_agent(plugins) and not plugins.agent.writes_code
+
+
+def _has_agent(plugins: RunPlugins) -> bool:
+    defaults = (entry.value.default for entry in plugins.registry.entries("agents"))
+    return bool(plugins.settings.agent) or any(defaults)
+
+
+def _worked(family: Family, item: Item) -> str:
+    world = json.dumps(item.world, ensure_ascii=False)
+    world = world if len(world) <= _MAX_WORLD else f"{world[:_MAX_WORLD]}..."
+    calls = [f"{c.name}({c.arguments}) -> {result}" for c, result in family.solution(item).steps]
+    lines = [f"Prompt: {item.prompt}", *[f"World behind the tools: {world}"] * bool(item.world)]
+    return "\n".join([*lines, *calls, f"Answer: {item.answer}", ""])
+
+
+def _typed(arguments: dict[str, dict[str, object]]) -> str:
+    return ", ".join(f"{name}: {schema.get('type', 'any')}" for name, schema in arguments.items())

@@ -1,0 +1,60 @@
+"""What an agent is told of its earlier tries at one task."""
+
+import json
+from collections.abc import Sequence
+
+from aitai.jobs.brief import Episode
+from aitai.jobs.work import JOB
+from aitai.store.records import EpisodeRecord
+from aitai.store.run_folder import RunFolder
+
+_LATEST = 8
+_CURVE_POINTS = 12
+_FILE_CHARACTERS = 12_000
+
+
+def with_earlier_tries(episode: Episode, folder: RunFolder, *, whole_jobs: bool) -> Episode:
+    """The best try and the latest ones, in the brief. `whole_jobs` is for an agent that writes."""
+    tries = [e for e in folder.episodes() if e.step < episode.step and e.outcome != "lost"]
+    if not tries:
+        return episode
+    best = max(tries, key=lambda each: -1 if each.post is None else each.post)
+    lines = ["# Your earlier tries"]
+    for each in (each for each in tries if each is best or each in tries[-_LATEST:]):
+        lines += [_result(each), *_curve(folder, each)]
+        lines += _files(folder, each) if whole_jobs else _edits(folder, each)
+    *others, task = episode.brief.messages
+    task = task.model_copy(update={"content": "\n".join([task.content, "", *lines])})
+    brief = episode.brief.model_copy(update={"messages": (*others, task)})
+    return episode.model_copy(update={"brief": brief})
+
+
+def _result(episode: EpisodeRecord) -> str:
+    if episode.post is None:
+        return f"Try {episode.step}: {episode.outcome}. {episode.error or ''}".strip()
+    failures = ", ".join(f"{n} {kind}" for kind, n in (episode.failures or {}).items() if n)
+    scores = f"{episode.pre:.2f} -> {episode.post:.2f}"
+    return f"Try {episode.step}: {scores}" + (f" ({failures})" if failures else "")
+
+
+def _curve(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
+    curve = folder.curve(episode.id)
+    shown = curve[:: -(-len(curve) // _CURVE_POINTS) or 1]
+    return [f"Its rubric, by step: {' '.join(f'{p.reward:.2f}' for p in shown)}"] * bool(curve)
+
+
+def _edits(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
+    calls = [call for message in folder.transcript(episode.id) for call in message.tool_calls]
+    changes = [json.loads(call.arguments)["new"] for call in calls if call.name == "edit_file"]
+    return [f"Its changes to the starter job: {'; '.join(changes) or 'none'}"]
+
+
+def _files(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
+    lines, room = [], _FILE_CHARACTERS
+    files = [p for p in (folder.episode_folder(episode.id) / JOB).glob("[!.]*") if p.is_file()]
+    for path in sorted(files, key=lambda path: path.stat().st_size):
+        text = path.read_text(encoding="utf-8", errors="replace")
+        cut = "\n[the rest is left out]" * (len(text) > room)
+        lines.append(f"Its {path.name}:\n```\n{text[:room].rstrip()}{cut}\n```")
+        room = max(0, room - len(text))
+    return lines

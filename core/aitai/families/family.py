@@ -1,0 +1,173 @@
+"""Task families: where items come from, and how the splits are kept apart."""
+
+import copy
+import json
+import random
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, islice
+from pathlib import Path
+from typing import Any, Literal, Protocol, get_args
+
+from pydantic import Field
+
+from aitai.base.errors import AitaiError, UsageError, suggest
+from aitai.base.models import Frozen, Settings
+from aitai.base.seeds import derive_seed
+from aitai.chat.messages import Message, Request, Sampling, ToolCall, tool_result, with_call_ids
+from aitai.chat.toolbox import Toolbox
+from aitai.families.answers import ANSWER_RULE, check_answer
+
+Split = Literal["train", "dev", "eval", "sealed"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+World = dict[str, Any]
+
+# A prompt's hash picks one of these, whatever the seed. So no prompt can be in two splits.
+_SHARES: tuple[Split, ...] = ("train", "train", "train", "dev", "eval", "eval", "sealed", "sealed")
+_MAX_MISSES = 5_000
+
+
+class Tier(Settings):
+    """A level of difficulty, with the evaluation's caps. Subclass it to add a generator's knobs."""
+
+    max_turns: int = Field(default=8, ge=1)
+    """Replies for one item, the final answer included."""
+    max_tokens: int = Field(default=64, ge=1)
+    """Tokens in one reply."""
+    thinking: bool = False
+    """Whether a model that has a thinking mode uses it."""
+    examples: int = Field(default=1, ge=0)
+    """Worked examples that come before the prompt."""
+
+
+class Item(Frozen):
+    prompt: str
+    answer: str
+    world: World = Field(default_factory=dict)
+    """JSON that the model reaches only through tools."""
+    query: dict[str, Any] = Field(default_factory=dict)
+    """What the prompt says, as data. It is all that the oracle is told."""
+
+
+class CallTool(Protocol):
+    """How an oracle uses a tool: `call("get", person="Zoe", field="boss")`."""
+
+    def __call__(self, tool: str, /, **arguments: Any) -> str: ...
+
+
+class Solution(Frozen):
+    """What the oracle did with an item."""
+
+    steps: tuple[tuple[ToolCall, str], ...]
+    """Each call with its result."""
+    world: World
+    """As the calls left it."""
+    answer: str
+    correct: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    """A kind of task. See docs/families.md."""
+
+    name: str
+    description: str
+    """What a model must learn, for the agent's brief."""
+    instructions: str
+    """The system prompt of the model that solves items."""
+    tiers: Mapping[str, Tier]
+    """From easiest to hardest."""
+    generate: Callable[[random.Random, Any], Item]
+    """Makes an item at a tier, with no other source of randomness."""
+    solve: Callable[[dict[str, Any], CallTool], str]
+    """The oracle: from an item's query and the tools to the answer."""
+    tools: Sequence[Callable[..., Any]] = ()
+    """Functions that take the world first. They may change it."""
+    check: Callable[[World, str, str], bool] = check_answer
+    """Judges the final world, the model's answer and the item's answer."""
+    held_out: bool = False
+    """Kept out of the agent's training unless a run names it."""
+    finite: bool = False
+    """Its items are a fixed list, so a split may run short."""
+    file: Path | None = None
+    """Set by aitai, where the family was given by the path of a Python file."""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w-]+", self.name):
+            raise ValueError(f"a family's name is letters, digits, '_' and '-', not {self.name!r}")
+        if not self.tiers or not all(isinstance(tier, Tier) for tier in self.tiers.values()):
+            raise TypeError(f"the tiers of {self.name} must map at least one name to a Tier")
+
+    @cached_property
+    def toolbox(self) -> Toolbox:
+        return Toolbox(self.tools)
+
+    def tier(self, name: str) -> Tier:
+        if name not in self.tiers:
+            raise UsageError(f"{self.name} has no tier '{name}'. {suggest(name, self.tiers)}")
+        return self.tiers[name]
+
+    def items(self, tier: str, split: Split, n: int, seed: int = 0) -> list[Item]:
+        """The first `n` items of a split, all different. A fixed list gives what it has."""
+        items = list(islice(self.stream(tier, split, seed), n))
+        if len(items) < (min(n, 1) if self.finite else n):
+            raise AitaiError(
+                f"{self.name} has only {len(items)} different '{split}' items at tier '{tier}', "
+                f"and {n} are needed. Ask for fewer, or give the family more varied prompts."
+            )
+        return items
+
+    def stream(self, tier: str, split: Split, seed: int = 0) -> Iterator[Item]:
+        """A split's items, until the generator makes no new ones."""
+        knobs = self.tier(tier)
+        seen: set[tuple[str, str]] = set()
+        misses = 0
+        for draw in count():
+            if misses >= _MAX_MISSES:
+                return
+            rng = random.Random(derive_seed(self.name, tier, split, seed, draw))
+            item = self.generate(rng, knobs)
+            misses += 1
+            if split_of(item.prompt) == split and (key := identity(item)) not in seen:
+                seen.add(key)
+                misses = 0
+                yield item
+
+    def solution(self, item: Item) -> Solution:
+        """Run the oracle through the same tools and checker that a model gets."""
+        world = copy.deepcopy(item.world)
+        steps: list[tuple[ToolCall, str]] = []
+
+        def call(tool: str, /, **arguments: Any) -> str:
+            made = ToolCall.of(tool, **arguments)
+            steps.append((made, self.toolbox.call(world, made)))
+            return steps[-1][1]
+
+        answer = str(self.solve(copy.deepcopy(item.query), call))
+        correct = self.check(world, answer, item.answer)
+        return Solution(steps=tuple(steps), world=world, answer=answer, correct=correct)
+
+    def opening(self, tier: str) -> Request:
+        """All that comes before an item's prompt: instructions, tools and worked examples."""
+        knobs = self.tier(tier)
+        messages = [Message(role="system", content=f"{self.instructions} {ANSWER_RULE}")]
+        for item in self.items(tier, "dev", knobs.examples):
+            solution = self.solution(item)
+            messages.append(Message(role="user", content=item.prompt))
+            for call, result in solution.steps:
+                turn = with_call_ids(Message(role="assistant", tool_calls=(call,)), len(messages))
+                messages += [turn, tool_result(turn.tool_calls[0], result)]
+            messages.append(Message(role="assistant", content=f"Answer: {solution.answer}"))
+        greedy = Sampling(temperature=0, max_tokens=knobs.max_tokens, thinking=knobs.thinking)
+        return Request(messages=tuple(messages), tools=self.toolbox.specs, sampling=greedy)
+
+
+def split_of(prompt: str) -> Split:
+    return _SHARES[derive_seed("split", prompt) % len(_SHARES)]
+
+
+def identity(item: Item) -> tuple[str, str]:
+    """Two items are the same if their prompts and worlds are."""
+    return item.prompt, json.dumps(item.world, sort_keys=True)

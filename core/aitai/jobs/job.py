@@ -1,0 +1,164 @@
+"""Jobs as the core sees them: the rules that they keep, and the door to their code."""
+
+import math
+from collections.abc import Container, Sequence
+from statistics import fmean
+from typing import Literal, Protocol
+
+from pydantic import Field
+
+from aitai.base.models import Frozen
+from aitai.chat.messages import Message, ToolCall, ToolSpec
+from aitai.chat.rollout import Rollout
+from aitai.settings import JobLimits
+
+Value = int | float | str
+
+
+class Parameter(Frozen):
+    """A training setting that a job may give, with its hard range. It has its default's type."""
+
+    description: str
+    default: Value
+    low: int | float | None = None
+    high: int | float | None = None
+    values: tuple[str, ...] = ()
+
+    @property
+    def range(self) -> str:
+        if self.values:
+            return " or ".join(f'"{value}"' for value in self.values)
+        kind = "a whole number" if isinstance(self.default, int) else "a number"
+        return f"{kind} from {self.low} to {self.high}"
+
+    def allows(self, value: object) -> bool:
+        if self.values:
+            return value in self.values
+        kinds = (int,) if isinstance(self.default, int) else (int, float)
+        if isinstance(value, bool) or not isinstance(value, kinds):
+            return False
+        low = -math.inf if self.low is None else self.low
+        return low <= value <= (math.inf if self.high is None else self.high)
+
+
+class Rules(Frozen):
+    """What a valid job keeps to."""
+
+    limits: JobLimits
+    parameters: dict[str, Parameter]
+    tools: tuple[ToolSpec, ...] = ()
+    """The evaluation's."""
+    max_turns: int = 8
+    """Replies in one rollout, as in the evaluation."""
+
+
+class JobSpec(Frozen):
+    """A valid job's settings."""
+
+    model: str
+    parameters: dict[str, Value]
+    """Every parameter, by its dotted name, with defaults filled in."""
+
+
+class Submission(Frozen):
+    """What the agent's part of an episode came to."""
+
+    attempts: int
+    job: JobSpec | None
+    """None unless an attempt was valid."""
+    lost: str | None = None
+    """Why the agent's model couldn't go on, through no fault of its own."""
+    choices: dict[str, str] | None = None
+    """The option that the job has for each choice, if its agent chooses and doesn't write."""
+
+
+class Problem(Frozen):
+    file: str
+    line: int | None = None
+    message: str
+    fix: str
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.severity}: {self.message}\n  fix: {self.fix}"
+
+
+class Validation(Frozen):
+    problems: tuple[Problem, ...] = ()
+    spec: JobSpec | None = None
+
+    @property
+    def valid(self) -> bool:
+        return self.spec is not None and all(p.severity != "error" for p in self.problems)
+
+    def __str__(self) -> str:
+        errors = sum(problem.severity == "error" for problem in self.problems)
+        failed = f"The job is not valid: {errors} error{'s' * (errors != 1)}."
+        return "\n".join(["The job is valid." if self.valid else failed, *map(str, self.problems)])
+
+
+class Edit(Frozen):
+    """The arguments of one `edit_file` call."""
+
+    path: str
+    old: str
+    new: str
+
+
+class Choice(Frozen):
+    """A decision about the starter job, for agents that choose and don't write."""
+
+    name: str
+    question: str
+    options: dict[str, Edit | None]
+    """Each answer with the edit that it stands for; None where the starter already has it."""
+
+    def option_after(self, edits: Container[Edit]) -> str | None:
+        """The answer that a job has, once these edits were made to it."""
+        made = [option for option, edit in self.options.items() if edit and edit in edits]
+        kept = [option for option, edit in self.options.items() if edit is None]
+        return next(iter(made + kept), None)
+
+
+class Grade(Frozen):
+    """What a job's rubric made of a rollout."""
+
+    reward: float
+    terms: dict[str, float] = Field(default_factory=dict)
+
+    @classmethod
+    def mean(cls, grades: Sequence["Grade"]) -> "Grade":
+        """A term that a grade lacks counts as 0 there."""
+        names = dict.fromkeys(name for grade in grades for name in grade.terms)
+        return cls(
+            reward=fmean(grade.reward for grade in grades),
+            terms={name: fmean(grade.terms.get(name, 0.0) for grade in grades) for name in names},
+        )
+
+
+class JobHost(Protocol):
+    """The only door to a job's code, which runs in a process of its own.
+
+    Every method raises `JobError` when that code fails, passes a cap or gives a reward that
+    isn't finite.
+    """
+
+    def tools(self) -> tuple[ToolSpec, ...]: ...
+
+    def load_tasks(self, limit: int) -> int:
+        """Draw up to `limit` tasks. Returns how many there are."""
+        ...
+
+    def begin(self, task: int) -> tuple[int, tuple[Message, ...]]:
+        """Start a rollout with a fresh world. Returns its handle and its prompt."""
+        ...
+
+    def call(self, handle: int, call: ToolCall) -> str: ...
+
+    def score(self, handle: int, rollout: Rollout) -> Grade:
+        """End a rollout, and apply the rubric."""
+        ...

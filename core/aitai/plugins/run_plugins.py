@@ -1,0 +1,187 @@
+"""Settings together with the plugins that they pick."""
+
+import secrets
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from pydantic import ValidationError
+
+from aitai.base.errors import UsageError
+from aitai.base.seeds import derive_seed
+from aitai.families.family import Family
+from aitai.jobs.job import Rules
+from aitai.plugins import interfaces
+from aitai.plugins.registry import installed
+from aitai.plugins.reward import Reward
+from aitai.plugins.settings_layers import PICKED_BY
+from aitai.settings import JobLimits, RunSettings
+
+_SEED_BITS = 53  # The most that every JSON reader keeps exactly.
+
+
+class RunPlugins:
+    """Each plugin is made on first use, so a command needs only the plugins that it uses."""
+
+    def __init__(self, settings: RunSettings) -> None:
+        self.settings = settings
+        self.registry = installed()
+        self._families: dict[str, Family] = {}
+        self.seed = secrets.randbits(_SEED_BITS) if settings.seed is None else settings.seed
+
+    @cached_property
+    def agent(self) -> interfaces.Agent:
+        agent: interfaces.Agent = self._picked("agents")
+        return agent
+
+    @cached_property
+    def backend(self) -> interfaces.Backend:
+        backend: interfaces.Backend = self._picked("backends")
+        return backend
+
+    @cached_property
+    def gpu_ladder(self) -> interfaces.GpuLadder:
+        name = self.settings.gpu_ladder or self.registry.default("gpu_ladders")
+        ladder: interfaces.GpuLadder = self.make("gpu_ladders", name)
+        return ladder
+
+    @cached_property
+    def inner_trainer(self) -> interfaces.InnerTrainer:
+        trainer: interfaces.InnerTrainer = self._picked("inner_trainers")
+        return trainer
+
+    @cached_property
+    def outer_trainer(self) -> interfaces.OuterTrainer:
+        trainer: interfaces.OuterTrainer = self._picked("outer_trainers")
+        return trainer
+
+    @cached_property
+    def job_format(self) -> interfaces.JobFormat:
+        job_format: interfaces.JobFormat = self._picked("job_formats")
+        return job_format
+
+    @cached_property
+    def sandbox(self) -> interfaces.Sandbox:
+        sandbox: interfaces.Sandbox = self._picked("sandboxes")
+        return sandbox
+
+    @cached_property
+    def reward(self) -> Reward:
+        weights = {entry.name: entry.value.weight for entry in self.registry.entries("rewards")}
+        weights |= self.settings.reward.weights
+        terms = [(self.make("rewards", name), w) for name, w in weights.items() if w]
+        if not terms:
+            raise UsageError(
+                "No reward component has a weight. Install the aitai package, or set one."
+            )
+        return Reward(sorted(terms, key=lambda term: -term[1]), self.settings.reward.no_submission)
+
+    def family(self, name: str) -> Family:
+        if name not in self._families:
+            path = self.settings.family_files.get(name)
+            self._families[name] = self.registry.family(str(path) if path else name)
+        return self._families[name]
+
+    @cached_property
+    def families(self) -> list[Family]:
+        if found := self._named_or_all(self.settings.families, held_out=False):
+            return found
+        raise UsageError("No family is installed to train on. Install one, or name one.")
+
+    @cached_property
+    def held_out_families(self) -> list[Family]:
+        if found := self._named_or_all(self.settings.held_out.families, held_out=True):
+            return found
+        raise UsageError("No held-out family is installed. Name one to evaluate on.")
+
+    @property
+    def limits(self) -> JobLimits:
+        models = self.settings.job.models or self.inner_trainer.models
+        return self.settings.job.model_copy(update={"models": models})
+
+    @property
+    def evaluation_seed(self) -> int:
+        given = self.settings.evaluation.seed
+        return derive_seed(self.seed, "evaluation") if given is None else given
+
+    def rules(self, family: Family | None) -> Rules:
+        """With no family, the job's tools are compared with nothing."""
+        limits = self.limits
+        parameters = self.inner_trainer.honoured(self.job_format.parameters(limits))
+        if family is None:
+            return Rules(limits=limits, parameters=parameters)
+        turns = family.tier(self.settings.tier).max_turns
+        return Rules(
+            limits=limits, parameters=parameters, tools=family.toolbox.specs, max_turns=turns
+        )
+
+    def require_confinement(self, reason: str) -> None:
+        """Call it before running code that aitai didn't ship. `reason` says why it isn't."""
+        if not self.settings.allow_unconfined and self.sandbox.confinement() is None:
+            raise UsageError(
+                f"{reason}, and no sandbox confines job code here. `aitai doctor` says why. "
+                "--allow-unconfined runs it anyway, with access to your files and the network."
+            )
+
+    def in_use(self, *, with_agent: bool) -> dict[str, interfaces.Plugin]:
+        """The plugin of each kind that a run would use."""
+        used: dict[str, interfaces.Plugin] = {
+            "backends": self.backend,
+            "inner_trainers": self.inner_trainer,
+            "job_formats": self.job_format,
+            "sandboxes": self.sandbox,
+        }
+        if with_agent:
+            used["agents"] = self.agent
+            if self.agent.learns:
+                used["outer_trainers"] = self.outer_trainer
+        return used
+
+    def missing(self, *, with_agent: bool) -> list[str]:
+        used = self.in_use(with_agent=with_agent).values()
+        found = [line for plugin in used for line in plugin.missing(self.settings)]
+        if with_agent and self.settings.agent_weights:
+            if not self.agent.learns:
+                found.append(f"The {self.agent.name} agent has no weights here. Leave out --from.")
+            elif not self.outer_trainer.takes_weights:
+                found.append(f"The outer trainer '{self.outer_trainer.name}' has no warm start.")
+        return found
+
+    def resolved(self, *, with_agent: bool) -> RunSettings:
+        """The settings with every default spelled out, so that they mean the same anywhere."""
+        values: dict[str, Any] = self.settings.model_dump() | {"agent": "", "outer_trainer": ""}
+        for kind, plugin in self.in_use(with_agent=with_agent).items():
+            values[PICKED_BY[kind]] = plugin.name
+            values[kind][plugin.name] = plugin.settings.model_dump(mode="json")
+        for component, weight in self.reward.terms:
+            values["reward"]["weights"][component.name] = weight
+            values["rewards"][component.name] = component.settings.model_dump(mode="json")
+        values["seed"] = self.seed
+        values["evaluation"]["seed"] = self.evaluation_seed
+        values["families"] = [family.name for family in self.families]
+        if with_agent and self.settings.held_out.every:
+            values["held_out"]["families"] = [family.name for family in self.held_out_families]
+        values["job"] = self.limits.model_dump()
+        return RunSettings.model_validate(values)
+
+    def make(self, kind: str, name: str) -> Any:
+        """A plugin with the settings of its table."""
+        plugin = self.registry.get(kind, name)
+        try:
+            return plugin(
+                plugin.Settings.model_validate(getattr(self.settings, kind).get(name, {}))
+            )
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise UsageError(f"In [{kind}.{name}], {'; '.join(faults)}.") from None
+
+    def _named_or_all(self, names: Sequence[str], *, held_out: bool) -> list[Family]:
+        found = list(map(self.family, names)) or self.registry.families(held_out=held_out)
+        for family in found:
+            family.tier(self.settings.tier)
+        return found
+
+    def _picked(self, kind: str) -> Any:
+        return self.make(
+            kind, getattr(self.settings, PICKED_BY[kind]) or self.registry.default(kind)
+        )

@@ -1,0 +1,1 @@
+"""Hands a run's work to its workers."""

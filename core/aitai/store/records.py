@@ -1,0 +1,171 @@
+"""What a run stores about itself. Reports and rewards read nothing else."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from aitai.base.intervals import Estimate
+from aitai.base.models import Frozen
+from aitai.families.scoring import Example, Scores
+from aitai.jobs.job import Value
+from aitai.jobs.work import ModelInfo, Usage
+from aitai.settings import RunSettings
+
+FORMAT_VERSION = 1
+
+Outcome = Literal["scored", "crashed", "invalid", "no_submission", "lost"]
+
+
+class Cost(Frozen):
+    """What a job used beside what the brief allowed."""
+
+    work: float
+    """Tokens times parameters."""
+    max_work: float
+    seconds: float
+    max_seconds: float
+
+
+class EpisodeRecord(Frozen):
+    """One line of `episodes.jsonl`. What wasn't measured is None."""
+
+    id: str
+    step: int = 1
+    group: int = 1
+    family: str
+    tier: str = "easy"
+    evaluation: bool = False
+    """Whether it measured the agent after `step`, and taught it nothing."""
+    agent: str | None = None
+    seed: int | None = None
+    model: str | None = None
+    attempts: int
+    outcome: Outcome
+    error: str | None = None
+
+    pre: float | None = None
+    best_pre: float | None = None
+    post: float | None = None
+    n: int | None = None
+    post_interval: tuple[float, float] | None = None
+    gain: Estimate | None = None
+    """`post - pre`, paired by item."""
+    failures: dict[str, int] | None = None
+    overlap: int | None = None
+    """How many of the job's training prompts equal the prompt of a hidden item."""
+
+    reward: float | None = None
+    terms: dict[str, float] = Field(default_factory=dict)
+    """Each component's value, before its weight."""
+
+    parameters: dict[str, Value] | None = None
+    choices: dict[str, str] | None = None
+    """The option that the job has for each choice, if its agent chooses and doesn't write."""
+    usage: Usage | None = None
+    cost: Cost | None = None
+    usd: float | None = None
+    """What its agent's replies and its job cost."""
+    weights: str | None = None
+    """Relative to the run folder. `RunFolder.episodes` gives None once they are pruned."""
+
+    @property
+    def validated(self) -> bool:
+        return self.outcome not in ("invalid", "no_submission")
+
+
+class StepRecord(Frozen):
+    """One line of `steps.jsonl`."""
+
+    step: int
+    mean_reward: float | None
+    checkpoint: str | None = None
+    """The agent after this step, relative to the run folder."""
+    metrics: dict[str, float] = Field(default_factory=dict)
+    skipped_groups: int | None = None
+    """Groups with no two different rewards, which teach nothing."""
+
+
+class Charge(Frozen):
+    """One line of `spend.jsonl`."""
+
+    what: str
+    """`replies` or `update` for the agent; `boot`, `work` or `idle` for a machine."""
+    usd: float | None
+    """None if no price is known."""
+    episode: str | None = None
+    gpu: str | None = None
+    """The machine that it was for, such as `2 x NVIDIA A40`."""
+    amounts: dict[str, float] = Field(default_factory=dict)
+    """What was used: tokens by kind, or seconds."""
+
+
+class EvaluationNote(Frozen):
+    """One line of `evals.jsonl`: an `aitai eval` on this run's hidden items."""
+
+    folder: Path
+    """Relative to the run folder."""
+    agent: str
+    families: tuple[str, ...]
+    split: Literal["eval", "sealed"]
+
+
+class Pruned(Frozen):
+    """One line of `pruned.jsonl`."""
+
+    episodes: tuple[str, ...]
+
+
+class Confirmation(Frozen):
+    """One line of `sealed.jsonl`: an episode's model beside the untrained ones, on sealed items."""
+
+    episode: str
+    family: str
+    pre: Estimate
+    best_pre: Estimate
+    post: Estimate
+    gain: Estimate
+    """`post - pre`, paired by item."""
+    uplift: Estimate
+    """`post - best_pre`, paired by item."""
+    scores: Scores
+
+
+class Baseline(Frozen):
+    """An untrained model's scores on a run's hidden items."""
+
+    family: str
+    tier: str
+    model: ModelInfo
+    scorer: str
+    key: str
+    scores: Scores
+    examples: tuple[Example, ...] = ()
+
+
+class RunInfo(Frozen):
+    """`run.json`."""
+
+    format_version: int = FORMAT_VERSION
+    started: datetime
+    settings: RunSettings
+    versions: dict[str, str]
+    """Of the plugins, and of the libraries that they depend on."""
+    models: dict[str, ModelInfo] = Field(default_factory=dict)
+    trained_on_held_out: tuple[str, ...] = ()
+    """Held-out families that the agent was told to train on. They show no transfer."""
+    instructions: str | None = None
+    """The agent's, as it read them."""
+    family_digests: dict[str, str] = Field(default_factory=dict)
+    """A hash of each family's file, for those that were given by path."""
+    checkpoints: dict[int, str | None] | None = None
+    """Given only by `aitai eval`, which trains no agent: the weights that it compares, by step."""
+    complete: bool | None = None
+    """Whether all that follows the last step is done too. None: nothing does."""
+    error: str | None = None
+    """Why the run stopped early."""
+
+    @property
+    def planned_steps(self) -> int:
+        return self.settings.steps if self.checkpoints is None else 0

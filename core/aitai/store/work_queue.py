@@ -1,0 +1,134 @@
+"""A queue of files. Work moves from queued/ to running/ to done/ by atomic rename.
+
+A claim is a lease. Once it is revoked, its holder can neither finish the work nor put it back, so
+a result is kept once even if a worker that was given up on answers after all.
+"""
+
+import fcntl
+import math
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from aitai.base.files import write_json
+from aitai.base.models import Frozen
+from aitai.jobs.work import Result, Work
+
+STATES = ("queued", "running", "done")
+
+
+class Ticket(Frozen):
+    name: str
+    """Its file's name, which sorts by step, then by size, then by arrival."""
+    work: Work
+    lease: str | None = None
+    result: Result | None = None
+
+
+class WorkQueue:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._last = 0
+
+    def put(self, work: Work) -> None:
+        self._last = max(time.time_ns(), self._last + 1)
+        shortness = 99_999 - round(100 * math.log1p(work.size))
+        name = f"{work.step:06d}.{shortness}.{self._last}-{work.id}.json"
+        self._write("queued", Ticket(name=name, work=work))
+
+    def claim(self, wanted: Callable[[str], bool] = lambda name: True) -> Ticket | None:
+        """The first ticket for work of a wanted id, under a new lease."""
+        with self._alone():
+            for path in (path for path in self._paths("queued") if wanted(_id_of(path))):
+                ticket = _read(path).model_copy(update={"lease": secrets.token_hex(8)})
+                self._move(ticket, "queued", "running")
+                return ticket
+        return None
+
+    def finish(self, ticket: Ticket, result: Result) -> bool:
+        """False, with nothing changed, if the lease was revoked."""
+        return self._give_up(ticket, ticket.model_copy(update={"result": result}), "done")
+
+    def retry(self, ticket: Ticket, *, suspect: bool = False) -> bool:
+        """Put lost work back, in its old place in the order."""
+        counts = {"tries": ticket.work.tries + 1, "strikes": ticket.work.strikes + suspect}
+        again = Ticket(name=ticket.name, work=ticket.work.model_copy(update=counts))
+        return self._give_up(ticket, again, "queued")
+
+    def release(self, ticket: Ticket) -> bool:
+        """Put work back, with no try counted against it."""
+        return self._give_up(ticket, Ticket(name=ticket.name, work=ticket.work), "queued")
+
+    def revoke_leases(self) -> None:
+        """For when their holders are gone. Work that has its result is done, and the rest waits."""
+        with self._alone():
+            for ticket in map(_read, self._paths("running")):
+                state = "done" if ticket.result else "queued"
+                self._move(ticket.model_copy(update={"lease": None}), "running", state)
+
+    def withdraw_queued(self, name: str | None = None) -> None:
+        """The waiting work of this id, or all of it."""
+        with self._alone():
+            for path in self._paths("queued"):
+                if name in (None, _id_of(path)):
+                    path.unlink()
+
+    def earlier_result(self, name: str) -> Result | None:
+        """What work of this id came to before the run was resumed, unless it was lost."""
+        result = _read(self._earlier[name]).result if name in self._earlier else None
+        return result if result and result.status != "lost" else None
+
+    def forget(self, name: str) -> None:
+        if name in self._earlier:
+            self._earlier.pop(name).unlink()
+
+    def counts(self) -> dict[str, int]:
+        return {state: len(self._names(state)) for state in STATES}
+
+    @cached_property
+    def _earlier(self) -> dict[str, Path]:
+        return {_id_of(path): path for path in self._paths("done")}
+
+    def _give_up(self, held: Ticket, changed: Ticket, state: str) -> bool:
+        with self._alone():
+            path = self._root / "running" / held.name
+            if not path.exists() or _read(path).lease != held.lease:
+                return False
+            self._move(changed, "running", state)
+            return True
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        self._root.mkdir(exist_ok=True)
+        with (self._root / ".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def _names(self, state: str) -> list[str]:
+        folder = self._root / state
+        names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (paths are slow)
+        return sorted(name for name in names if name.endswith(".json") and name[0] != ".")
+
+    def _paths(self, state: str) -> Iterator[Path]:
+        return (self._root / state / name for name in self._names(state))
+
+    def _write(self, state: str, ticket: Ticket) -> None:
+        write_json(self._root / state / ticket.name, ticket)
+
+    def _move(self, ticket: Ticket, old: str, new: str) -> None:
+        """Written, then renamed: a kill between the two leaves one ticket, which knows it all."""
+        self._write(old, ticket)
+        (self._root / new).mkdir(exist_ok=True)
+        (self._root / old / ticket.name).rename(self._root / new / ticket.name)
+
+
+def _read(path: Path) -> Ticket:
+    return Ticket.model_validate_json(path.read_bytes())
+
+
+def _id_of(path: Path) -> str:
+    return path.stem.partition("-")[2]

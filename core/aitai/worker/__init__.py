@@ -1,0 +1,1 @@
+"""The program that trains and scores: `python -m aitai.worker`."""

@@ -1,0 +1,64 @@
+"""Stands between any trainer and a job, to keep its time and note the prompts it trains on."""
+
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from aitai.base.errors import JobError
+from aitai.base.seeds import derive_seed
+from aitai.chat.messages import Message, ToolCall, ToolSpec
+from aitai.chat.rollout import Rollout
+from aitai.families.family import Item
+from aitai.jobs.job import Grade, JobHost
+
+
+class MeteredHost:
+    """A `JobHost` that refuses to go on once the job's time is up, even within a step."""
+
+    _host: JobHost
+    _started: float
+
+    def __init__(self, max_seconds: float) -> None:
+        self._max_seconds = max_seconds
+        self._prompts: set[int] = set()
+
+    def around(self, host: JobHost) -> Self:
+        """Starts the clock."""
+        self._host, self._started = host, time.monotonic()
+        return self
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def check_time(self) -> None:
+        if self.seconds > self._max_seconds:
+            raise JobError(f"Training took more than its cap of {self._max_seconds:g} s.")
+
+    def overlap_with(self, items: Sequence[Item]) -> int:
+        """How many different training prompts are also the prompt of one of these items."""
+        return len(self._prompts & {_digest(item.prompt) for item in items})
+
+    def tools(self) -> tuple[ToolSpec, ...]:
+        return self._host.tools()
+
+    def load_tasks(self, limit: int) -> int:
+        return self._host.load_tasks(limit)
+
+    def begin(self, task: int) -> tuple[int, tuple[Message, ...]]:
+        self.check_time()
+        handle, prompt = self._host.begin(task)
+        self._prompts.update(_digest(message.content) for message in prompt)
+        return handle, prompt
+
+    def call(self, handle: int, call: ToolCall) -> str:
+        self.check_time()
+        return self._host.call(handle, call)
+
+    def score(self, handle: int, rollout: Rollout) -> Grade:
+        self.check_time()
+        return self._host.score(handle, rollout)
+
+
+def _digest(prompt: str) -> int:
+    return derive_seed(" ".join(prompt.casefold().split()))
