@@ -145,7 +145,7 @@ def simulate(
     setup = aitai.Setup(aitai.load_settings(**values))
     setup.backend = cloud
     with (
-        aitai.RunFolder.create(out, describe(setup, with_agent=False)) as folder,
+        aitai.RunFolder.create(out, describe(setup, "job")) as folder,
         asyncio.Runner(loop_factory=VirtualLoop) as runner,
     ):
         marks = runner.run(drive(aitai.Controller(setup, folder, aitai.Observer())))

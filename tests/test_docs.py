@@ -118,7 +118,7 @@ def test_the_tutorials_agent_takes_the_most_steps_and_its_bandit_is_moved_by_rew
         values |= {"job": {"models": ["m"], "max_steps": 64}, "families": ["multi_hop"], "seed": 1}
         setup = Setup(aitai.load_settings(**values, evaluation={"items": 50, "confirm": False}))
         setattr(setup, kind, module[plugin]())
-        run = launch.start(setup, out, None, run_phases, with_agent=True)
+        run = launch.start(setup, out, None, run_phases, kind="train")
         return run, [episode.parameters["max_steps"] for episode in run.episodes()]
 
     assert steps_taken("a", "Longest", "agent", group_size=1)[1] == [32]

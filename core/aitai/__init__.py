@@ -22,6 +22,8 @@ from aitai.base.errors import (
     JobError,
     MachineBroken,
     NoStock,
+    OutOfMemory,
+    Preempted,
     ReplyLost,
     UsageError,
     WorkerLost,
@@ -40,7 +42,17 @@ from aitai.base.intervals import Estimate, student
 from aitai.base.models import Adjustable, Frozen, Settings
 from aitai.base.seeds import derive_seed
 from aitai.chat.completions import chat_messages, chat_tools
-from aitai.chat.messages import Message, Policy, Reply, Request, Sampling, ToolCall, ToolSpec, say
+from aitai.chat.messages import (
+    Message,
+    PaidPolicy,
+    Policy,
+    Reply,
+    Request,
+    Sampling,
+    ToolCall,
+    ToolSpec,
+    say,
+)
 from aitai.chat.rollout import Rollout, roll_out
 from aitai.chat.toolbox import as_text
 from aitai.cli import options
@@ -56,13 +68,15 @@ from aitai.controller.step_pipeline import StepPipeline
 from aitai.controller.turn_by_turn import TurnByTurn
 from aitai.families.answers import check_answer, final_answer, same_answer
 from aitai.families.excerpt import tools_and_checker
-from aitai.families.family import CallTool, Family, Item, Tier, World
+from aitai.families.family import CallTool, Family, Item, Solution, Split, Tier, World
+from aitai.families.item_score import item_score
 from aitai.families.jsonl import jsonl_family
 from aitai.families.names import FIRST_NAMES
-from aitai.families.scoring import Example, Scores, evaluate
+from aitai.families.scoring import Example, Scores, Verdict, evaluate
 from aitai.jobs.brief import Brief, Episode
 from aitai.jobs.job import (
     Choice,
+    Demonstration,
     Edit,
     Grade,
     JobHost,
@@ -81,6 +95,7 @@ from aitai.jobs.work import (
     Result,
     Training,
     TrainStep,
+    Usage,
     Work,
     WorkerMessage,
 )
@@ -96,11 +111,14 @@ from aitai.plugins.interfaces import (
     JobFormat,
     JobProcess,
     OuterTrainer,
+    PaidWorker,
+    Plugin,
     Preset,
     Reporter,
     RewardComponent,
     Rung,
     Sandbox,
+    TaskReader,
     Worker,
 )
 from aitai.plugins.registry import installed
@@ -108,11 +126,22 @@ from aitai.plugins.run_control import RunControl
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.plugins.settings_layers import load_run_settings, load_settings
 from aitai.pool.worker_process import WorkerProcess, read_worker_messages
-from aitai.settings import JobLimits, RunSettings
+from aitai.settings import JobLimits, RunSettings, Stage, TaskSettings
 from aitai.store.comparison import CheckpointSummary, compare
 from aitai.store.ledger import CapReached, Ledger
 from aitai.store.pruning import ranked
-from aitai.store.records import Baseline, Charge, Confirmation, Cost, EpisodeRecord, StepRecord
+from aitai.store.records import (
+    Baseline,
+    Charge,
+    Confirmation,
+    Cost,
+    EpisodeRecord,
+    EvaluationNote,
+    Outcome,
+    RunInfo,
+    RunKind,
+    StepRecord,
+)
 from aitai.store.run_folder import RunFolder
 from aitai.worker.baseline_cache import cache_folder
 
@@ -139,11 +168,13 @@ __all__ = [
     "Confirmation",
     "Controller",
     "Cost",
+    "Demonstration",
     "Diagnosis",
     "Edit",
     "Episode",
     "EpisodeRecord",
     "Estimate",
+    "EvaluationNote",
     "Example",
     "Expense",
     "Family",
@@ -168,11 +199,17 @@ __all__ = [
     "NoStock",
     "Observer",
     "Order",
+    "OutOfMemory",
+    "Outcome",
     "OuterTrainer",
     "Overlap",
+    "PaidPolicy",
+    "PaidWorker",
     "Parameter",
     "Plan",
+    "Plugin",
     "Policy",
+    "Preempted",
     "Preset",
     "Problem",
     "Progress",
@@ -188,6 +225,8 @@ __all__ = [
     "Rules",
     "RunControl",
     "RunFolder",
+    "RunInfo",
+    "RunKind",
     "RunPlugins",
     "RunSettings",
     "Rung",
@@ -196,19 +235,26 @@ __all__ = [
     "Scores",
     "Settings",
     "Setup",
+    "Solution",
+    "Split",
+    "Stage",
     "Standing",
     "StepPipeline",
     "StepRecord",
     "Submission",
+    "TaskReader",
+    "TaskSettings",
     "Tier",
     "ToolCall",
     "ToolSpec",
     "TrainStep",
     "Training",
     "TurnByTurn",
+    "Usage",
     "UsageError",
     "Validation",
     "Value",
+    "Verdict",
     "Work",
     "Worker",
     "WorkerLost",
@@ -231,6 +277,7 @@ __all__ = [
     "final_answer",
     "hookimpl",
     "installed",
+    "item_score",
     "jsonl_family",
     "load_run_settings",
     "load_settings",

@@ -21,7 +21,7 @@ from aitai.jobs.work import JOB
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.plugins.settings_layers import load_settings, with_family_files
 from aitai.settings import RunSettings
-from aitai.store.records import Baseline, EvaluationNote
+from aitai.store.records import Baseline, EvaluationNote, RunKind
 from aitai.store.run_folder import RunFolder
 
 
@@ -37,7 +37,7 @@ def run(
     """Both loops. The run goes in `out`, or in a new folder under `runs/`."""
     if settings.evaluation.split == "sealed":
         raise UsageError("A run can't train on the sealed set. It is for `aitai eval --sealed`.")
-    return launch.start(RunPlugins(settings), out, observer, run_phases, with_agent=True)
+    return launch.start(RunPlugins(settings), out, observer, run_phases, kind=_kind(settings))
 
 
 def teach(
@@ -54,7 +54,7 @@ def teach(
 def plan(settings: RunSettings) -> Plan:
     """What `run` would do, cost and lack. It needs no key and no network."""
     plugins = RunPlugins(settings)
-    return plan_of(plugins, launch.describe(plugins, with_agent=True))
+    return plan_of(plugins, launch.describe(plugins, _kind(settings)))
 
 
 def evaluate_agent(
@@ -94,7 +94,7 @@ def evaluate_agent(
 
     out = out or (launch.new_run_path(source.root / "evals") if source else None)
     chosen = {step: known[step] for step in sorted(checkpoints or (0, max(known)))}
-    return launch.start(plugins, out, observer, noted, with_agent=True, checkpoints=chosen)
+    return launch.start(plugins, out, observer, noted, kind="evaluate", checkpoints=chosen)
 
 
 def measure_baselines(settings: RunSettings, observer: Observer | None = None) -> list[Baseline]:
@@ -102,7 +102,12 @@ def measure_baselines(settings: RunSettings, observer: Observer | None = None) -
     plugins = RunPlugins(_seeded(settings))
     with tempfile.TemporaryDirectory(prefix="aitai-") as out:
         return launch.start(
-            plugins, out, observer, lambda c: c.measure_baselines(plugins.families), episodes=0
+            plugins,
+            out,
+            observer,
+            lambda c: c.measure_baselines(plugins.families),
+            kind="job",
+            episodes=0,
         )
 
 
@@ -177,7 +182,11 @@ def run_job(
         controller.end_step(1)
         return controller.folder
 
-    return launch.start(plugins, out, observer, one_episode, episodes=1)
+    return launch.start(plugins, out, observer, one_episode, kind="job", episodes=1)
+
+
+def _kind(settings: RunSettings) -> RunKind:
+    return "teach" if settings.teach else "train"
 
 
 def _seeded(settings: RunSettings) -> RunSettings:

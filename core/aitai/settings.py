@@ -9,11 +9,10 @@ from aitai.base.models import Adjustable, Settings
 
 PluginTables = dict[str, dict[str, Any]]
 # A list of names, or one string of them with commas, which is easier to type after --set.
-Names = Annotated[
-    tuple[Annotated[str, Field(min_length=1)], ...],
-    BeforeValidator(lambda v: [n.strip() for n in v.split(",")] if isinstance(v, str) else v),
-    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
-]
+_SPLIT = BeforeValidator(lambda v: [n.strip() for n in v.split(",")] if isinstance(v, str) else v)
+_ONCE_EACH = AfterValidator(lambda names: tuple(dict.fromkeys(names)))
+Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], _SPLIT, _ONCE_EACH]
+Stage = Literal["supervised", "rl"]
 
 
 class EpisodeSettings(Settings):
@@ -34,10 +33,12 @@ class EpisodeSettings(Settings):
 class JobLimits(Settings):
     models: Names = ()
     """The base models that a job may train: Hub ids or folders. Default: the inner trainer's."""
+    stages: Annotated[tuple[Stage, ...], _SPLIT, _ONCE_EACH] = ()
+    """How a job may train: `supervised`, `rl` or both. Default: all that the inner trainer has."""
     max_steps: int = Field(default=100, ge=1, le=10_000)
-    """The most training steps that a job may ask for."""
+    """The most training steps that a job may ask for, in each stage."""
     max_tokens: int = Field(default=1_000_000, ge=1)
-    """Rollout tokens, prompts included. Training ends there, and the job is scored."""
+    """Tokens trained on, prompts included. Training ends there, and the job is scored."""
     max_seconds: float = Field(default=3600.0, gt=0)
     """Training time. A job that passes it has crashed."""
     call_seconds: float = Field(default=30.0, gt=0)
@@ -50,6 +51,21 @@ class JobLimits(Settings):
     """What the job's code may print."""
     validation_seconds: float = Field(default=120.0, gt=0)
     """Time in the job's code for one validation, in all."""
+
+
+class TaskSettings(Settings):
+    """How a file of rows becomes a family."""
+
+    prompt: str = ""
+    """A template of columns, such as "{context} {question}". Default: from the columns' names."""
+    answer: str = ""
+    """The column that holds the answer. Default: from the columns' names."""
+    instructions: str = ""
+    """The model's system prompt. Default: from the answers."""
+    metric: str = ""
+    """How an answer is scored: exact, fields, number or f1. Default: from the answers."""
+    test: Path | None = None
+    """A file of rows to use as the sealed set. Default: a part of the task's own rows."""
 
 
 class EvaluationSettings(Settings):
@@ -145,11 +161,16 @@ class RunSettings(Settings):
     """What a job's code runs in."""
     pilot_for: Annotated[str, Adjustable] = ""
     """A preset whose cost the run's summary estimates, from what this run measured."""
+    smoke_for: Annotated[str, Adjustable] = ""
+    """A preset whose needs, such as confinement, each new machine must be shown to meet as well."""
+    require_scored: Annotated[bool, Adjustable] = False
+    """The run fails unless every one of its episodes is scored."""
     allow_unconfined: Annotated[bool, Adjustable] = False
     """Run code that aitai didn't ship even where no sandbox confines it."""
 
     episode: EpisodeSettings = EpisodeSettings()
     job: JobLimits = JobLimits()
+    task: TaskSettings = TaskSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     held_out: HeldOutSettings = HeldOutSettings()
     pool: PoolSettings = PoolSettings()
@@ -161,6 +182,7 @@ class RunSettings(Settings):
     gpu_ladders: PluginTables = Field(default_factory=dict)
     inner_trainers: PluginTables = Field(default_factory=dict)
     outer_trainers: PluginTables = Field(default_factory=dict)
+    task_readers: PluginTables = Field(default_factory=dict)
     job_formats: PluginTables = Field(default_factory=dict)
     sandboxes: PluginTables = Field(default_factory=dict)
     reporters: PluginTables = Field(default_factory=dict)

@@ -59,7 +59,9 @@ def test_each_outcome_is_recorded_with_its_reward(tiny_model, tmp_path):
             )
             return records, await controller.pool.submit(again)
 
-    info = RunInfo(started=datetime.now(), settings=setup.resolved(with_agent=False), versions={})
+    info = RunInfo(
+        kind="job", started=datetime.now(), settings=setup.resolved(with_agent=False), versions={}
+    )
     with aitai.RunFolder.create(tmp_path / "run", info) as folder:
         controller = aitai.Controller(setup, folder, Saboteur())
         records, rescored = asyncio.run(play())

@@ -44,7 +44,9 @@ def play(folder, settings, policies, observer=None):
             controller.end_step(1)
             return records
 
-    info = RunInfo(started=datetime.now(), settings=setup.resolved(with_agent=False), versions={})
+    info = RunInfo(
+        kind="job", started=datetime.now(), settings=setup.resolved(with_agent=False), versions={}
+    )
     with aitai.RunFolder.create(folder, info) as run:
         controller = aitai.Controller(setup, run, observer or aitai.Observer())
         return run, asyncio.run(all_of_them(controller))

@@ -149,7 +149,7 @@ class _TierChecks:
             hedges = [f"{right} or {other}", f"{other}, {right}", f"{right}\nAnswer: {other}"]
             for answer in (*harmless, *hedges):
                 said = final_answer(f"Answer: {answer}") or ""
-                accepted = self.family.check(solution.world, said, item.answer)
+                accepted = self.family.score(solution.world, said, item.answer) == 1
                 if accepted != (answer in harmless):
                     verb = "accepts the hedge" if accepted else "refuses"
                     return "failed", f"it {verb} {answer!r} for {item.answer!r}. Use same_answer."

@@ -20,7 +20,7 @@ def ceiling(items: Sequence[Item]) -> float:
 
 def constant(family: Family, items: Sequence[Item], answer: str) -> float:
     """The score of always giving one answer, with no call."""
-    return sum(family.check(item.world, answer, item.answer) for item in items) / len(items)
+    return sum(family.score(item.world, answer, item.answer) for item in items) / len(items)
 
 
 def most_common(items: Sequence[Item]) -> str:
@@ -38,7 +38,7 @@ def best_copy(family: Family, items: Sequence[Item]) -> tuple[str, float]:
 
 
 def _accepts(family: Family, item: Item, answer: str) -> bool:
-    return family.check(item.world, answer, item.answer)
+    return family.score(item.world, answer, item.answer) == 1
 
 
 def _copies(item: Item) -> Iterator[tuple[str, str]]:

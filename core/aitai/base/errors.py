@@ -26,12 +26,20 @@ class JobError(AitaiError):
     """The job's own fault: an exception in its code, a cap that it passed, a NaN."""
 
 
+class OutOfMemory(JobError):
+    """The job needs more of a GPU's memory than there is. Training it again would not help."""
+
+
 class WorkerLost(AitaiError):
     """A worker died or could not be reached. Our fault, so its work is tried again."""
 
 
 class MachineBroken(WorkerLost):
     """Raised in a worker whose machine can't be trusted with more work. It is replaced."""
+
+
+class Preempted(WorkerLost):
+    """A scheduler took the worker's machine back. It is nobody's fault, and counts as no try."""
 
 
 class NoStock(WorkerLost):

@@ -1,6 +1,7 @@
 """Conversations, and the `Policy` that continues them."""
 
 import json
+from abc import ABC, abstractmethod
 from typing import Any, Literal, Protocol
 
 from aitai.base.models import Frozen
@@ -77,12 +78,19 @@ class Reply(Frozen):
 class Policy(Protocol):
     """Whatever writes the assistant's turns: a model, a script, another trainer's loop.
 
-    One that costs money also has `most_usd(request) -> float`, so that a run's cap can hold.
+    One that costs money is a `PaidPolicy`.
     """
 
     async def reply(self, request: Request) -> Reply:
         """The next turn. Callers ask concurrently, so that a policy can batch."""
         ...
+
+
+class PaidPolicy(Policy, ABC):
+    """The most that a reply can cost is set aside before it is asked for, so a run's cap holds."""
+
+    @abstractmethod
+    def most_usd(self, request: Request) -> float: ...
 
 
 def say(content: str = "", *calls: ToolCall) -> Reply:

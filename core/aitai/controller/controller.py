@@ -102,13 +102,15 @@ class Controller(RunControl):
         job = self.folder.episode_folder(episode.id) / JOB
         self._playing.add(episode.id)
         self._progress(episode.id, Progress(stage="writing"))
+        family = plugins.family(brief.family)
         if plugins.agent.starts_from == "starter":
-            family = plugins.family(brief.family)
             choices = plugins.job_format.write_starter(
                 job, family, brief.tier, brief.rules, brief.seed
             )
         else:
             choices = plugins.job_format.write_template(job, brief.rules)
+            if family.splits and plugins.agent.writes_code:
+                plugins.job_format.write_rows(job, family, brief.tier)
 
         async def validate() -> Validation:
             self._progress(episode.id, Progress(stage="validating"))

@@ -22,7 +22,7 @@ from aitai.plugins.registry import Registry
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.settings import RunSettings
 from aitai.store.ledger import CapReached
-from aitai.store.records import RunInfo
+from aitai.store.records import RunInfo, RunKind
 from aitai.store.run_folder import RunFolder
 
 T = TypeVar("T")
@@ -34,13 +34,13 @@ def start(
     observer: Observer | None,
     body: Callable[[Controller], Awaitable[T]],
     *,
-    with_agent: bool = False,
+    kind: RunKind,
     episodes: int | None = None,
-    **facts: Any,
+    checkpoints: dict[int, str | None] | None = None,
 ) -> T:
-    """`episodes` is how many `body` plays, if not the settings' own. `facts` go in `run.json`."""
+    """`episodes` is how many `body` plays, if not the settings' own."""
     require_no_event_loop()
-    observer, info = observer or Observer(), describe(plugins, with_agent=with_agent, **facts)
+    observer, info = observer or Observer(), describe(plugins, kind, checkpoints)
     _check_ready(plan_of(plugins, info, episodes), observer)
     out = Path(out or new_run_path())
     if plugins.sandbox.exposes(out):
@@ -59,7 +59,7 @@ def resume(
     folder, observer = RunFolder.to_resume(out), observer or Observer()
     with folder.locked():
         info = folder.info
-        plugins, with_agent = RunPlugins(settings or info.settings), bool(info.settings.agent)
+        plugins, with_agent = RunPlugins(settings or info.settings), info.has_agent
         changes = resuming.accepted_changes(info, plugins)
         if not folder.finished:
             resuming.check_resumable(folder, plugins)
@@ -80,9 +80,12 @@ def resume(
             return _drive(plugins, folder, observer, run_phases)
 
 
-def describe(plugins: RunPlugins, *, with_agent: bool, **facts: Any) -> RunInfo:
-    trains = with_agent and "checkpoints" not in facts and not plugins.settings.teach
+def describe(
+    plugins: RunPlugins, kind: RunKind, checkpoints: dict[int, str | None] | None = None
+) -> RunInfo:
+    with_agent, trains = kind != "job", kind == "train"
     return RunInfo(
+        kind=kind,
         started=datetime.now(UTC),
         settings=plugins.resolved(with_agent=with_agent),
         versions=_versions(plugins.registry),
@@ -90,7 +93,7 @@ def describe(plugins: RunPlugins, *, with_agent: bool, **facts: Any) -> RunInfo:
         instructions=instructions(plugins) if with_agent else None,
         family_digests=resuming.digests(plugins.settings),
         complete=False if with_agent else None,
-        **facts,
+        checkpoints=checkpoints,
     )
 
 

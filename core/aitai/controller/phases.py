@@ -16,8 +16,9 @@ async def run_phases(controller: Controller) -> RunFolder:
     """All that is left to do in a run of any kind."""
     plugins, folder = controller.plugins, controller.folder
     info = folder.info
-    checkpoints = info.checkpoints
-    if checkpoints is None:
+    if info.kind == "evaluate":
+        checkpoints = dict(info.checkpoints or {})
+    else:
         later = schedule.held_out_steps(info.settings)
         checkpoints = {n: str(folder.checkpoint(n)) if n else info.settings.start for n in later}
     families = [family for step in controller.steps for family in controller.families_of(step)]
@@ -48,11 +49,11 @@ async def _conclude(controller: Controller, checkpoints: Mapping[int, str | None
 
 
 async def _train(controller: Controller) -> None:
-    plugins = controller.plugins
-    if plugins.settings.teach:
+    plugins, kind = controller.plugins, controller.folder.info.kind
+    if kind == "teach":
         await _try_in_turn(controller)
         return
-    if controller.steps and controller.folder.info.settings.agent and plugins.agent.learns:
+    if kind == "train" and controller.steps and plugins.agent.learns:
         await plugins.outer_trainer.train(controller)
         return
 

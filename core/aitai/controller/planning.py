@@ -25,7 +25,7 @@ class Plan(Frozen):
 
 def plan_of(plugins: RunPlugins, info: RunInfo, episodes: int | None = None) -> Plan:
     """It uses no key and no network."""
-    settings, with_agent = info.settings, bool(info.settings.agent)
+    settings, with_agent = info.settings, info.has_agent
     missing = plugins.missing(with_agent=with_agent)
     if with_agent and plugins.agent.writes_code:
         try:

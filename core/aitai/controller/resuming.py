@@ -18,7 +18,7 @@ from aitai.store.run_folder import RunFolder
 
 def accepted_changes(info: RunInfo, plugins: RunPlugins) -> list[str]:
     """Each adjustable setting that differs from the run's. Raises `UsageError` for any other."""
-    with_agent = bool(info.settings.agent)
+    with_agent = info.has_agent
     # Resolved again, so that a setting which is newer than the run counts as its default.
     old = dict(_leaves(RunPlugins(info.settings).resolved(with_agent=with_agent)))
     new = dict(_leaves(plugins.resolved(with_agent=with_agent)))
@@ -52,11 +52,10 @@ def digests(settings: RunSettings) -> dict[str, str]:
 
 def check_resumable(folder: RunFolder, plugins: RunPlugins) -> None:
     info = folder.info
-    trains = info.checkpoints is None and not info.settings.teach
-    if not info.settings.agent:
+    if info.kind == "job":
         if not any(folder.root.glob("episodes/*/submission.json")):
             raise UsageError(f"{folder.root} was stopped before it held its job. Run that again.")
-    elif plugins.agent.learns and trains and not plugins.outer_trainer.resumes:
+    elif info.kind == "train" and plugins.agent.learns and not plugins.outer_trainer.resumes:
         raise UsageError(f"The outer trainer '{plugins.outer_trainer.name}' can't resume a run.")
 
 

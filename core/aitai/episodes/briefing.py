@@ -71,7 +71,9 @@ def instructions(plugins: RunPlugins) -> str:
     path = settings.instructions
     template = Template(read_text(path) if path else shipped.read_text(encoding="utf-8"))
     values = {
-        "guide": plugins.job_format.guide() if _writes_from_scratch(plugins) else "",
+        "guide": plugins.job_format.guide_for(plugins.limits)
+        if _writes_from_scratch(plugins)
+        else "",
         "max_attempts": settings.max_attempts,
         "max_turns": settings.max_turns,
         "reward": "\n".join(f"- {line}" for line in plugins.reward.advice()),

@@ -38,7 +38,7 @@ def _result(episode: EpisodeRecord) -> str:
 
 
 def _curve(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
-    curve = folder.curve(episode.id)
+    curve = [point for point in folder.curve(episode.id) if point.reward is not None]
     shown = curve[:: -(-len(curve) // _CURVE_POINTS) or 1]
     return [f"Its rubric, by step: {' '.join(f'{p.reward:.2f}' for p in shown)}"] * bool(curve)
 

@@ -5,7 +5,7 @@ import json
 import random
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from aitai.base.seeds import derive_seed
 from aitai.chat.messages import Message, Request, Sampling, ToolCall, tool_result, with_call_ids
 from aitai.chat.toolbox import Toolbox
 from aitai.families.answers import ANSWER_RULE, check_answer
+from aitai.families.item_score import item_score
 
 Split = Literal["train", "dev", "eval", "sealed"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -85,14 +86,22 @@ class Family:
     """The oracle: from an item's query and the tools to the answer."""
     tools: Sequence[Callable[..., Any]] = ()
     """Functions that take the world first. They may change it."""
-    check: Callable[[World, str, str], bool] = check_answer
-    """Judges the final world, the model's answer and the item's answer."""
+    check: Callable[[World, str, str], object] = check_answer
+    """Scores the final world, the model's answer and the item's: a bool, 0 to 1, or a match."""
     held_out: bool = False
     """Kept out of the agent's training unless a run names it."""
     finite: bool = False
     """Its items are a fixed list, so a split may run short."""
     file: Path | None = None
     """Set by aitai, where the family was given by the path of a Python file."""
+    splits: Mapping[Split, Sequence[Item]] | None = None
+    """All of its items, already split. A seed then only orders them, and `generate` isn't used."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """What was read and inferred to make it, such as a file's columns. A run prints them."""
+    reasoning: Callable[[dict[str, Any]], str] | None = None
+    """From an item's query to what a demonstration says before its answer."""
+    parts: Callable[[str, str], Mapping[str, float]] | None = None
+    """From the model's answer, or "", and the item's to a score for its class or each field."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[\w-]+", self.name):
@@ -112,7 +121,7 @@ class Family:
     def items(self, tier: str, split: Split, n: int, seed: int = 0) -> list[Item]:
         """The first `n` items of a split, all different. A fixed list gives what it has."""
         items = list(islice(self.stream(tier, split, seed), n))
-        if len(items) < (min(n, 1) if self.finite else n):
+        if len(items) < (min(n, 1) if self.finite or self.splits else n):
             raise AitaiError(
                 f"{self.name} has only {len(items)} different '{split}' items at tier '{tier}', "
                 f"and {n} are needed. Ask for fewer, or give the family more varied prompts."
@@ -122,6 +131,10 @@ class Family:
     def stream(self, tier: str, split: Split, seed: int = 0) -> Iterator[Item]:
         """A split's items, until the generator makes no new ones."""
         knobs = self.tier(tier)
+        if self.splits is not None:
+            rows = self.splits[split]
+            yield from random.Random(derive_seed(split, seed)).sample(rows, len(rows))
+            return
         seen: set[tuple[str, str]] = set()
         misses = 0
         for draw in count():
@@ -135,6 +148,11 @@ class Family:
                 misses = 0
                 yield item
 
+    def score(self, world: World, answer: str, expected: str) -> float:
+        """What the checker makes of an answer, from 0 to 1."""
+        name = f"{getattr(self.check, '__name__', 'check')} of {self.name}"
+        return item_score(self.check(world, answer, expected), name)
+
     def solution(self, item: Item) -> Solution:
         """Run the oracle through the same tools and checker that a model gets."""
         world = copy.deepcopy(item.world)
@@ -146,20 +164,27 @@ class Family:
             return steps[-1][1]
 
         answer = str(self.solve(copy.deepcopy(item.query), call))
-        correct = self.check(world, answer, item.answer)
+        correct = self.score(world, answer, item.answer) == 1
         return Solution(steps=tuple(steps), world=world, answer=answer, correct=correct)
+
+    def demonstration(self, item: Item, start: int = 0) -> tuple[Message, ...]:
+        """The oracle's turns, with the tools' results. `start` is how many messages come before."""
+        solution, messages = self.solution(item), list[Message]()
+        for call, result in solution.steps:
+            turn = Message(role="assistant", tool_calls=(call,))
+            turn = with_call_ids(turn, start + len(messages))
+            messages += [turn, tool_result(turn.tool_calls[0], result)]
+        reasoning = self.reasoning(item.query) if self.reasoning else ""
+        reply = f"{reasoning}\nAnswer: {solution.answer}".removeprefix("\n")
+        return (*messages, Message(role="assistant", content=reply))
 
     def opening(self, tier: str) -> Request:
         """All that comes before an item's prompt: instructions, tools and worked examples."""
         knobs = self.tier(tier)
         messages = [Message(role="system", content=f"{self.instructions} {ANSWER_RULE}")]
         for item in self.items(tier, "dev", knobs.examples):
-            solution = self.solution(item)
             messages.append(Message(role="user", content=item.prompt))
-            for call, result in solution.steps:
-                turn = with_call_ids(Message(role="assistant", tool_calls=(call,)), len(messages))
-                messages += [turn, tool_result(turn.tool_calls[0], result)]
-            messages.append(Message(role="assistant", content=f"Answer: {solution.answer}"))
+            messages += self.demonstration(item, start=len(messages))
         greedy = Sampling(temperature=0, max_tokens=knobs.max_tokens, thinking=knobs.thinking)
         return Request(messages=tuple(messages), tools=self.toolbox.specs, sampling=greedy)
 

@@ -140,6 +140,15 @@ class Grade(Frozen):
         )
 
 
+class Demonstration(Frozen):
+    """A whole correct conversation, for the supervised stage."""
+
+    prompt: tuple[Message, ...]
+    """The instructions, any worked examples and the user's turn. None of it gets a loss."""
+    messages: tuple[Message, ...]
+    """What follows. The assistant's turns get a loss, and the tools' results don't."""
+
+
 class JobHost(Protocol):
     """The only door to a job's code, which runs in a process of its own.
 
@@ -148,6 +157,10 @@ class JobHost(Protocol):
     """
 
     def tools(self) -> tuple[ToolSpec, ...]: ...
+
+    def demonstrations(self, limit: int) -> tuple[Demonstration, ...]:
+        """Up to `limit`, in the job's order. It is asked only of a job with a supervised stage."""
+        return ()
 
     def load_tasks(self, limit: int) -> int:
         """Draw up to `limit` tasks. Returns how many there are."""

@@ -10,10 +10,18 @@ from pydantic import Field
 from aitai.base.models import Frozen
 from aitai.families.scoring import Example, Scores
 from aitai.jobs.job import JobHost, JobSpec
-from aitai.settings import JobLimits, RunSettings
+from aitai.settings import JobLimits, RunSettings, Stage
 
 Activity = Literal[
-    "writing", "validating", "queued", "starting", "training", "scoring", "retrying", "done"
+    "writing",
+    "validating",
+    "queued",
+    "starting",
+    "training",
+    "scoring",
+    "transferring",
+    "retrying",
+    "done",
 ]
 
 # What a work's folder holds. The job goes in; the rest comes out.
@@ -116,12 +124,14 @@ class TrainStep(Frozen):
     """One point of a training curve."""
 
     step: int
+    """It counts on from one stage to the next, as `steps` and `tokens` do."""
     steps: int
-    reward: float
-    """The mean of the job's own rubric."""
+    stage: Stage = "rl"
+    reward: float | None = None
+    """The mean of the job's own rubric. A supervised step has none, but `metrics["loss"]`."""
     terms: dict[str, float] = Field(default_factory=dict)
     tokens: int
-    """In all the rollouts trained on so far, prompts included."""
+    """In all that was trained on so far, prompts included."""
     metrics: dict[str, float] = Field(default_factory=dict)
 
 

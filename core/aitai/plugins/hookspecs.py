@@ -18,6 +18,11 @@ def register_families(register: Callable[[Family], None]) -> None:
 
 
 @hookspec
+def register_task_readers(register: Callable[[type[interfaces.TaskReader]], None]) -> None:
+    """Register ways to make a family from a user's file."""
+
+
+@hookspec
 def register_rewards(register: Callable[[type[interfaces.RewardComponent]], None]) -> None:
     """Register terms of the agent's reward."""
 

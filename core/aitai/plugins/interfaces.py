@@ -24,7 +24,7 @@ from aitai.jobs.job import Choice, JobHost, JobSpec, Parameter, Rules, Validatio
 from aitai.jobs.work import ModelInfo, Order, Progress, Result, Training
 from aitai.plugins.fleet import Fleet
 from aitai.plugins.run_control import RunControl
-from aitai.settings import JobLimits, RunSettings
+from aitai.settings import JobLimits, RunSettings, Stage, TaskSettings
 from aitai.store.records import EpisodeRecord
 from aitai.store.run_folder import RunFolder
 
@@ -68,6 +68,8 @@ class Plugin:
     """Used when the settings name none of its kind."""
     Settings: ClassVar[type[models.Settings]] = models.Settings
     """The model of its table in a settings file, such as `[backends.<name>]`."""
+    folders: ClassVar[tuple[str, ...]] = ()
+    """What it keeps in a run's folder. They go with the rest, if the run fails before it begins."""
     settings: Any
 
     def __init__(self, settings: models.Settings | None = None) -> None:
@@ -100,21 +102,31 @@ class RewardComponent(Plugin, ABC):
 
 
 class Worker(Protocol):
-    """A running `python -m aitai.worker`, wherever it is.
-
-    One that costs money also has `usd_per_hour`, so that a run's cap cuts no job short.
-    """
+    """A running `python -m aitai.worker`, anywhere. One that costs money is a `PaidWorker`."""
 
     async def run(self, order: Order, on_progress: Callable[[Progress], None]) -> Result:
-        """Carry out an order and leave its files in `order.folder`, or raise `WorkerLost`."""
+        """Carry out an order and leave its files in `order.folder`, or raise `WorkerLost`.
+
+        Each call of `on_progress` shows that the worker is alive, even if nothing has changed.
+        """
         ...
 
     async def stop(self) -> None: ...
 
 
+class PaidWorker(Worker, ABC):
+    """The most that a job can cost is set aside before it starts, so a cap cuts none short."""
+
+    @property
+    @abstractmethod
+    def usd_per_hour(self) -> float: ...
+
+
 class Backend(Plugin, ABC):
     preset: ClassVar[str | None] = None
     """What `aitai run` uses on this backend when no preset is named."""
+    proves_first: ClassVar[bool] = False
+    """Whether one worker must have started before more are asked for, as starting costs money."""
 
     @abstractmethod
     async def start_worker(self, run: RunSettings, log: Path) -> Worker:
@@ -147,6 +159,12 @@ class InnerTrainer(Plugin, ABC):
     """The base models on offer unless the settings name others."""
     gpus: ClassVar[int] = 1
     """How many a worker can use. A cloud backend rents no more."""
+    stages: ClassVar[tuple[Stage, ...]] = ("rl",)
+    """Those that it can train."""
+    image: ClassVar[str | None] = None
+    """The container image that a rented machine needs for it."""
+    least_cuda: ClassVar[str | None] = None
+    """The oldest CUDA version that such a machine's driver may have, such as "12.8"."""
 
     def prove(self, models: Sequence[str]) -> None:
         """Show on a new machine that it can train these models, fetching them if need be.
@@ -217,6 +235,15 @@ class Agent(Plugin, ABC):
         """The policy for one episode. `model` is the outer trainer's, if the agent learns."""
 
 
+class TaskReader(Plugin, ABC):
+    suffixes: ClassVar[tuple[str, ...]]
+    """Of the files that it reads, in lower case and with the dot."""
+
+    @abstractmethod
+    def read(self, path: Path, name: str, task: TaskSettings) -> Family:
+        """The family of a file's rows, the same in every process. A fault is a `UsageError`."""
+
+
 class Reporter(Plugin, ABC):
     @abstractmethod
     def write(self, run: RunFolder) -> Path | None:
@@ -257,6 +284,10 @@ class Sandbox(Plugin, ABC):
         """What keeps job code from the user's files and the network, or None if nothing does."""
         return self.name
 
+    def restrictions(self, limits: JobLimits) -> str:
+        """What the brief tells an agent of the rules that its code runs under, if anything."""
+        return ""
+
     def exposes(self, path: Path) -> bool:
         """Whether job code could read this path, although it is confined."""
         return False
@@ -276,6 +307,9 @@ class JobFormat(Plugin, ABC):
         self, folder: Path, family: Family, tier: str, rules: Rules, seed: int
     ) -> list[Choice]:
         """Write a family's starter job. Returns the decisions that it leaves open."""
+
+    def write_rows(self, folder: Path, family: Family, tier: str) -> None:
+        """Put a family's fixed train items beside the template, for an agent to train on."""
 
     @abstractmethod
     def validate(self, folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
@@ -298,3 +332,7 @@ class JobFormat(Plugin, ABC):
     def guide(self) -> str:
         """Teaches the format to an agent that writes jobs from the template."""
         return ""
+
+    def guide_for(self, limits: JobLimits) -> str:
+        """Override this one where the guide depends on the limits, such as the stages."""
+        return self.guide()

@@ -20,6 +20,7 @@ from aitai.plugins import hookspecs, interfaces
 # Each kind's hook is `register_<kind>`. Its value: the word for one, and what one must be.
 KINDS: dict[str, tuple[str, type]] = {
     "families": ("family", Family),
+    "task_readers": ("task reader", interfaces.TaskReader),
     "rewards": ("reward component", interfaces.RewardComponent),
     "backends": ("backend", interfaces.Backend),
     "gpu_ladders": ("GPU ladder", interfaces.GpuLadder),

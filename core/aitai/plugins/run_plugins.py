@@ -96,8 +96,11 @@ class RunPlugins:
 
     @property
     def limits(self) -> JobLimits:
-        models = self.settings.job.models or self.inner_trainer.models
-        return self.settings.job.model_copy(update={"models": models})
+        job, trainer = self.settings.job, self.inner_trainer
+        for stage in set(job.stages) - set(trainer.stages):
+            raise UsageError(f"job.stages has '{stage}', which the trainer '{trainer.name}' lacks.")
+        defaults = {"models": job.models or trainer.models, "stages": job.stages or trainer.stages}
+        return job.model_copy(update=defaults)
 
     @property
     def evaluation_seed(self) -> int:

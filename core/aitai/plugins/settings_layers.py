@@ -25,7 +25,7 @@ PICKED_BY = {
     "job_formats": "job_format",
     "sandboxes": "sandbox",
 }
-_WITH_TABLES = (*PICKED_BY, "rewards", "gpu_ladders", "reporters")
+_WITH_TABLES = (*PICKED_BY, "rewards", "gpu_ladders", "reporters", "task_readers")
 
 
 def load_settings(
@@ -69,7 +69,11 @@ def load_settings(
     for kind, key in PICKED_BY.items():
         if name := getattr(settings, key):
             registry.get(kind, name)
-    for kind, name in (("gpu_ladders", settings.gpu_ladder), ("presets", settings.pilot_for)):
+    for kind, name in (
+        ("gpu_ladders", settings.gpu_ladder),
+        ("presets", settings.pilot_for),
+        ("presets", settings.smoke_for),
+    ):
         if name:
             registry.get(kind, name)
     for name in settings.reward.weights:

@@ -12,9 +12,9 @@ from aitai.families.scoring import Example, Scores
 from aitai.jobs.job import Value
 from aitai.jobs.work import ModelInfo, Usage
 from aitai.settings import RunSettings
+from aitai.store.migrations import FORMAT_VERSION
 
-FORMAT_VERSION = 1
-
+RunKind = Literal["train", "evaluate", "teach", "job"]
 Outcome = Literal["scored", "crashed", "invalid", "no_submission", "lost"]
 
 
@@ -91,7 +91,7 @@ class Charge(Frozen):
     """One line of `spend.jsonl`."""
 
     what: str
-    """`replies` or `update` for the agent; `boot`, `work` or `idle` for a machine."""
+    """`replies` for an agent's replies. A plugin names its own kinds."""
     usd: float | None
     """None if no price is known."""
     episode: str | None = None
@@ -99,6 +99,8 @@ class Charge(Frozen):
     """The machine that it was for, such as `2 x NVIDIA A40`."""
     amounts: dict[str, float] = Field(default_factory=dict)
     """What was used: tokens by kind, or seconds."""
+    once: bool = False
+    """Whether a longer run would pay for it no more often, as for measuring baselines."""
 
 
 class EvaluationNote(Frozen):
@@ -148,6 +150,8 @@ class RunInfo(Frozen):
     """`run.json`."""
 
     format_version: int = FORMAT_VERSION
+    kind: RunKind = "train"
+    """Made by `aitai run`, by `eval`, by `teach`, or by `job run`, which has no agent."""
     started: datetime
     settings: RunSettings
     versions: dict[str, str]
@@ -160,12 +164,16 @@ class RunInfo(Frozen):
     family_digests: dict[str, str] = Field(default_factory=dict)
     """A hash of each family's file, for those that were given by path."""
     checkpoints: dict[int, str | None] | None = None
-    """Given only by `aitai eval`, which trains no agent: the weights that it compares, by step."""
+    """The agent's weights that a run of kind `evaluate` compares, by step."""
     complete: bool | None = None
     """Whether all that follows the last step is done too. None: nothing does."""
     error: str | None = None
     """Why the run stopped early."""
 
     @property
+    def has_agent(self) -> bool:
+        return self.kind != "job"
+
+    @property
     def planned_steps(self) -> int:
-        return self.settings.steps if self.checkpoints is None else 0
+        return 0 if self.kind == "evaluate" else self.settings.steps

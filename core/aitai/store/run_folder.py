@@ -21,8 +21,8 @@ from aitai.base.files import (
 from aitai.chat.messages import Message
 from aitai.jobs.job import Submission
 from aitai.jobs.work import CURVE, WEIGHTS, ModelInfo, Progress, Result, TrainStep
+from aitai.store.migrations import FORMAT_VERSION, upgraded
 from aitai.store.records import (
-    FORMAT_VERSION,
     Baseline,
     Charge,
     Confirmation,
@@ -140,7 +140,7 @@ class RunFolder:
                     f"{path} has format {values['format_version']}, and this aitai reads up to "
                     f"{FORMAT_VERSION}. Upgrade aitai."
                 )
-            return RunInfo.model_validate(values)
+            return RunInfo.model_validate(upgraded(values))
         except (ValueError, KeyError, TypeError):
             raise UsageError(f"{path} is damaged, or isn't aitai's.") from None
 

@@ -9,7 +9,7 @@ from aitai.base.seeds import derive_seed
 from aitai.chat.messages import Message, ToolCall, ToolSpec
 from aitai.chat.rollout import Rollout
 from aitai.families.family import Item
-from aitai.jobs.job import Grade, JobHost
+from aitai.jobs.job import Demonstration, Grade, JobHost
 
 
 class MeteredHost:
@@ -42,13 +42,20 @@ class MeteredHost:
     def tools(self) -> tuple[ToolSpec, ...]:
         return self._host.tools()
 
+    def demonstrations(self, limit: int) -> tuple[Demonstration, ...]:
+        self.check_time()
+        found = self._host.demonstrations(limit)
+        for each in found:
+            self._note((*each.prompt, *each.messages))
+        return found
+
     def load_tasks(self, limit: int) -> int:
         return self._host.load_tasks(limit)
 
     def begin(self, task: int) -> tuple[int, tuple[Message, ...]]:
         self.check_time()
         handle, prompt = self._host.begin(task)
-        self._prompts.update(_digest(message.content) for message in prompt)
+        self._note(prompt)
         return handle, prompt
 
     def call(self, handle: int, call: ToolCall) -> str:
@@ -58,6 +65,9 @@ class MeteredHost:
     def score(self, handle: int, rollout: Rollout) -> Grade:
         self.check_time()
         return self._host.score(handle, rollout)
+
+    def _note(self, messages: Sequence[Message]) -> None:
+        self._prompts.update(_digest(message.content) for message in messages)
 
 
 def _digest(prompt: str) -> int:

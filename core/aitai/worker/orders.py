@@ -136,7 +136,11 @@ class _Task:
             nonlocal usage
             usage = Usage(steps=step.step, tokens=step.tokens, seconds=host.seconds)
             append_line(folder / CURVE, step)
-            note = f"rubric {step.reward:.2f}"
+            note = (
+                f"loss {step.metrics['loss']:.3f}"
+                if step.reward is None
+                else f"rubric {step.reward:.2f}"
+            )
             self._report(Progress(stage="training", done=step.step, total=step.steps, note=note))
             host.check_time()
 

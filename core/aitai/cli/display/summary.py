@@ -33,7 +33,7 @@ def as_data(run: RunFolder) -> dict[str, Any]:
     info, steps, state = run.info, run.steps(), run.state
     episodes, charges = run.episodes(), run.charges()
     priced = [charge.usd for charge in charges if charge.usd is not None]
-    taught = info.settings.teach and state == "finished"
+    taught = info.kind == "teach" and state == "finished"
     verdict, beat = _verdict(run, episodes) if taught else (None, None)
     checkpoint = next((step.checkpoint for step in reversed(steps) if step.checkpoint), None)
     return {
@@ -192,7 +192,7 @@ def _show_rewards(run: RunFolder, episodes: list[EpisodeRecord], steps: list[Ste
     if (
         (skipped := sum(step.skipped_groups or 0 for step in steps))
         and settings.outer_trainer
-        and not settings.teach
+        and run.info.kind == "train"
     ):
         groups = f"{skipped} of {len(steps) * settings.groups} groups"
         output.echo(f"Skipped for having no two different rewards: {groups}.")
