@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import aitai
 from aitai import say
 from aitai.base.intervals import accuracy, paired_gain
-from aitai.families.scoring import attempt
+from aitai.families.scoring import attempt, evaluate
 from aitai.worker.baseline_cache import score_key
 from support.policies import Scripted, call, oracle
 
@@ -92,7 +92,61 @@ def test_the_gains_interval_covers_the_truth_about_95_times_in_100(won, lost):
     assert 930 <= covered <= 995
 
 
-@given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1))
+GRADED = {
+    "even": (lambda rng: rng.random(), 0.5),
+    "four fields": (lambda rng: sum(rng.random() < 0.85 for _ in range(4)) / 4, 0.85),
+    "skewed low": (lambda rng: rng.betavariate(0.2, 3.8), 0.05),
+    "a floor, and a rare win": (lambda rng: 1.0 if rng.random() < 0.03 else 0.01, 0.0397),
+    "high, and a rare zero": (lambda rng: 0.0 if rng.random() < 0.05 else 0.9, 0.855),
+    "middling, and a rare win": (lambda rng: 1.0 if rng.random() < 0.1 else 0.5, 0.55),
+}
+
+
+@pytest.mark.parametrize("n", [20, 200])
+@pytest.mark.parametrize("shape", GRADED)
+def test_intervals_cover_the_truth_on_graded_scores(shape, n):
+    (draw, truth), rng = GRADED[shape], random.Random(0)
+    scores = gains = 0
+    for _ in range(1000):
+        before, after = [rng.random() / 10 for _ in range(n)], [draw(rng) for _ in range(n)]
+        score, gain = accuracy(after), paired_gain(before, after)
+        scores += score.low <= truth <= score.high
+        gains += gain.low <= truth - 0.05 <= gain.high
+    assert min(scores, gains) >= 925
+
+
+def test_graded_scores_get_the_narrower_interval_that_they_deserve():
+    rng = random.Random(0)
+    values = [rng.random() for _ in range(400)]
+    plain = 2 * 1.96 * (1 / 12 / 400) ** 0.5
+    for found in (accuracy(values), paired_gain([0.0] * 400, values)):
+        assert found.high - found.low == pytest.approx(plain, rel=0.08)
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 3, 4, 5, 7.5, 30, 1000, 100_000])
+def test_students_point_is_exact(freedom):
+    from scipy import stats
+
+    assert aitai.student(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-7)
+
+
+def test_a_model_that_is_always_wrong_gets_the_checkers_floor(multi_hop):
+    family = replace(multi_hop, check=lambda world, said, answer: 1.0 if said == answer else 0.01)
+    items, policy = family.items("easy", "eval", 8), Scripted(*[say("Answer: no")] * 8)
+    scores = asyncio.run(evaluate(policy, family, "easy", items))
+    assert scores.accuracy.value == pytest.approx(0.01)
+    assert (scores.failures["wrong_answer"], scores.same_answer) == (8, 1)
+
+
+def test_stored_verdicts_alone_give_their_old_score():
+    scores = aitai.Scores.model_validate_json('{"verdicts": ["correct", "format", "cut_off"]}')
+    assert scores.values == (1, 0, 0) and scores.accuracy == accuracy([True, False, False])
+
+
+SCORE = st.booleans() | st.floats(0, 1)
+
+
+@given(st.lists(st.tuples(SCORE, SCORE), min_size=1))
 def test_an_interval_holds_its_estimate_and_is_never_a_point(pairs):
     before, after = zip(*pairs, strict=True)
     for estimate in (accuracy(after), paired_gain(before, after)):

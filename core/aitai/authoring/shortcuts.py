@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
@@ -29,16 +29,14 @@ def most_common(items: Sequence[Item]) -> str:
 
 def best_copy(family: Family, items: Sequence[Item]) -> tuple[str, float]:
     """The best of many rules for copying a part of the prompt, and its score."""
-    wins = Counter[str]()
+    totals: dict[str, float] = defaultdict(float)
     for item in items:
-        accepts = cache(partial(_accepts, family, item))
-        wins.update({rule for rule, answer in _copies(item) if accepts(answer)})
-    rule, count = max(sorted(wins.items()), key=lambda win: win[1], default=("any part", 0))
-    return rule, count / len(items)
-
-
-def _accepts(family: Family, item: Item, answer: str) -> bool:
-    return family.score(item.world, answer, item.answer) == 1
+        score = cache(partial(family.score, item.world, expected=item.answer))
+        for rule, answer in dict(_copies(item)).items():
+            if value := score(answer):
+                totals[rule] += value
+    rule, total = max(sorted(totals.items()), key=lambda pair: pair[1], default=("any part", 0))
+    return rule, total / len(items)
 
 
 def _copies(item: Item) -> Iterator[tuple[str, str]]:

@@ -1,12 +1,15 @@
-"""95% intervals for scores on right-or-wrong items, and for means."""
+"""95% intervals for scores on items, each from 0 to 1, and for means."""
 
 from collections.abc import Sequence
-from math import sqrt
+from functools import cache
+from math import exp, fsum, lgamma, log, log1p, sqrt
 from statistics import NormalDist, fmean, stdev
 
 from aitai.base.models import Frozen
 
+_LEVEL = 0.95
 _Z = NormalDist().inv_cdf(0.975)
+_WIDEST_STUDENT = 13.0  # At one degree of freedom it is 12.7.
 
 
 class Estimate(Frozen):
@@ -16,14 +19,50 @@ class Estimate(Frozen):
     n: int
 
 
-def accuracy(correct: Sequence[bool]) -> Estimate:
-    """The share of correct items, with Wilson's interval."""
-    n = len(correct)
-    share = sum(correct) / n
+def accuracy(scores: Sequence[float]) -> Estimate:
+    """The mean score, with Wilson's interval.
+
+    Graded scores vary less than right-or-wrong ones of the same mean, so each counts for more.
+    """
+    share = fsum(scores) / len(scores)
+    n = len(scores) / _share_of_most_variance(scores)
     centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
     half = _Z * sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
     low, high = max(0.0, centre - half), min(1.0, centre + half)
-    return Estimate(value=share, low=min(low, share), high=max(high, share), n=n)
+    return Estimate(value=share, low=min(low, share), high=max(high, share), n=len(scores))
+
+
+def _share_of_most_variance(scores: Sequence[float]) -> float:
+    """The scores' variance over that of 0s and 1s with their mean. It is 1 for 0s and 1s.
+
+    Made-up items at 0 and at 1 stand for the rare extremes that a sample may have missed.
+    """
+    n = len(scores) + _Z**2
+    centre = (fsum(scores) + _Z**2 / 2) / n
+    return 1 - _softness(scores) / n / (centre * (1 - centre))
+
+
+def _softness(values: Sequence[float]) -> float:
+    """How far the sum of squares falls short of the sum, for values from 0 to 1."""
+    return fsum(value * (1 - value) for value in values)
+
+
+def paired_gain(before: Sequence[float], after: Sequence[float]) -> Estimate:
+    """The change in the mean score on the same items, with Bonett and Price's interval.
+
+    It adds one item that went from 0 to 1 and one that went from 1 to 0, so it keeps its coverage
+    when few items change, where the plain interval shrinks to nothing.
+    """
+    n = len(before)
+    changes = [new - old for old, new in zip(before, after, strict=True)]
+    won = fsum(change for change in changes if change > 0)
+    lost = fsum(-change for change in changes if change < 0)
+    up, down = (won + 1) / (n + 2), (lost + 1) / (n + 2)
+    mean_square = up + down - _softness([abs(change) for change in changes]) / (n + 2)
+    half = _Z * sqrt((mean_square - (up - down) ** 2) / (n + 2))
+    value = (won - lost) / n
+    low, high = max(-1.0, up - down - half), min(1.0, up - down + half)
+    return Estimate(value=value, low=min(low, value), high=max(high, value), n=n)
 
 
 def mean(values: Sequence[float]) -> Estimate:
@@ -33,29 +72,26 @@ def mean(values: Sequence[float]) -> Estimate:
     return Estimate(value=centre, low=centre - half, high=centre + half, n=n)
 
 
-def student(freedom: int) -> float:
-    """The t distribution's 97.5% point. From 4 degrees on, Fisher's series is within 0.1%."""
-    if freedom < 4:
-        return (12.706, 4.303, 3.182)[freedom - 1]
-    terms = (_Z**3 + _Z) / 4, (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96
-    third = (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384
-    return _Z + terms[0] / freedom + terms[1] / freedom**2 + third / freedom**3
+@cache
+def student(freedom: float) -> float:
+    """The t distribution's 97.5% point, for one degree of freedom or more."""
+    low, high = _Z, _WIDEST_STUDENT
+    while high - low > 1e-11:
+        middle = (low + high) / 2
+        if _chance_within(middle, freedom) < _LEVEL:
+            low = middle
+        else:
+            high = middle
+    return high
 
 
-def paired_gain(before: Sequence[bool], after: Sequence[bool]) -> Estimate:
-    """The change in accuracy on the same items, with Bonett and Price's interval.
-
-    It adds one item that improved and one that got worse, so it keeps its coverage when few
-    items change, where the plain interval shrinks to nothing.
-    """
-    n = len(before)
-    won = sum(new and not old for old, new in zip(before, after, strict=True))
-    lost = sum(old and not new for old, new in zip(before, after, strict=True))
-    up, down = (won + 1) / (n + 2), (lost + 1) / (n + 2)
-    half = _Z * sqrt((up + down - (up - down) ** 2) / (n + 2))
-    return Estimate(
-        value=(won - lost) / n,
-        low=max(-1.0, up - down - half),
-        high=min(1.0, up - down + half),
-        n=n,
-    )
+def _chance_within(t: float, freedom: float) -> float:
+    """That Student's variable is between -t and t, by the incomplete beta function's series."""
+    x, a, b = t**2 / (freedom + t**2), 0.5, freedom / 2
+    term = exp(a * log(x) + b * log1p(-x) + lgamma(a + b) - lgamma(a + 1) - lgamma(b))
+    total, k = 0.0, 0
+    while total + term > total:
+        total += term
+        term *= x * (a + b + k) / (a + 1 + k)
+        k += 1
+    return total

@@ -1,10 +1,13 @@
 """The hidden evaluation. The family fixes everything about it; a job supplies only weights."""
 
 import copy
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Literal
+from itertools import islice
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
 
 from aitai.base.concurrency import map_concurrently
 from aitai.base.intervals import Estimate, accuracy, paired_gain
@@ -16,11 +19,30 @@ from aitai.families.family import Family, Item
 
 Verdict = Literal["correct", "wrong_answer", "format", "cut_off"]
 
+_MISSES_KEPT = 5
+_CHARACTERS_KEPT = 400
+
 
 class Scores(Frozen):
-    """One model's verdict on each item of a set. The items themselves are never stored."""
+    """One model's results on each item of a set. The items themselves are never stored."""
 
     verdicts: tuple[Verdict, ...]
+    """An answer is `correct` only with a full score."""
+    values: tuple[float, ...] = ()
+    """Each item's score, from 0 to 1. If left out, it is 1 for `correct` and else 0."""
+    parts: dict[str, Estimate] = Field(default_factory=dict)
+    """The score on each class or field, where the family has such parts."""
+    same_answer: float | None = None
+    """The share of the items that got the model's own commonest answer."""
+    misses: dict[int, str] = Field(default_factory=dict)
+    """What the model said on the first few items that it missed, by the item's place."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _values_follow_verdicts(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "verdicts" in given and not given.get("values"):
+            return given | {"values": [float(each == "correct") for each in given["verdicts"]]}
+        return given
 
     @property
     def correct(self) -> list[bool]:
@@ -28,7 +50,8 @@ class Scores(Frozen):
 
     @property
     def accuracy(self) -> Estimate:
-        return accuracy(self.correct)
+        """The model's score: the mean of its items'."""
+        return accuracy(self.values)
 
     @property
     def failures(self) -> dict[str, int]:
@@ -37,26 +60,36 @@ class Scores(Frozen):
         return {kind: counts[kind] for kind in kinds}
 
     def gain_over(self, before: "Scores") -> Estimate:
-        return paired_gain(before.correct, self.correct)
+        return paired_gain(before.values, self.values)
 
 
 class Example(Frozen):
-    """How a model played a dev item."""
+    """How a model played an item. Only those of dev items are stored."""
 
     prompt: str
     answer: str
+    """The right one."""
     rollout: Rollout
     verdict: Verdict
+    score: float | None = None
+    """None in a run that stored verdicts alone."""
+
+    @property
+    def said(self) -> str:
+        """The model's answer, or "" if it gave none."""
+        if self.rollout.stop != "answered":
+            return ""
+        return final_answer(self.rollout.messages[-1].content) or ""
 
 
 class Examples(Frozen):
     played: tuple[Example, ...]
 
 
-async def attempt(
+async def play(
     policy: Policy, family: Family, tier: str, item: Item, opening: Request | None = None
-) -> tuple[Rollout, Verdict]:
-    """Let a policy try one item in a fresh copy of its world."""
+) -> Example:
+    """Let a policy try one item in a fresh copy of its world, and score its answer."""
     opening = opening or family.opening(tier)
     world = copy.deepcopy(item.world)
     messages = (*opening.messages, Message(role="user", content=item.prompt))
@@ -66,12 +99,25 @@ async def attempt(
         partial(family.toolbox.call, world),
         family.tier(tier).max_turns,
     )
+    verdict: Verdict
     if rollout.stop != "answered":
-        return rollout, "cut_off"
-    answer = final_answer(rollout.messages[-1].content)
-    if answer is None:
-        return rollout, "format"
-    return rollout, "correct" if family.check(world, answer, item.answer) else "wrong_answer"
+        verdict, score = "cut_off", 0.0
+    elif (answer := final_answer(rollout.messages[-1].content)) is None:
+        verdict, score = "format", 0.0
+    else:
+        score = family.score(world, answer, item.answer)
+        verdict = "correct" if score == 1 else "wrong_answer"
+    return Example(
+        prompt=item.prompt, answer=item.answer, rollout=rollout, verdict=verdict, score=score
+    )
+
+
+async def attempt(
+    policy: Policy, family: Family, tier: str, item: Item, opening: Request | None = None
+) -> tuple[Rollout, Verdict]:
+    """As `play`, for a caller that wants only the verdict."""
+    played = await play(policy, family, tier, item, opening)
+    return played.rollout, played.verdict
 
 
 async def evaluate(
@@ -85,20 +131,35 @@ async def evaluate(
 ) -> Scores:
     opening = family.opening(tier)
 
-    async def judge(item: Item) -> Verdict:
-        _, verdict = await attempt(policy, family, tier, item, opening)
+    async def one(item: Item) -> Example:
+        played = await play(policy, family, tier, item, opening)
         on_item()
-        return verdict
+        return played
 
-    return Scores(verdicts=tuple(await map_concurrently(judge, items, concurrency)))
+    return _scores(family, await map_concurrently(one, items, concurrency))
 
 
 async def examples(policy: Policy, family: Family, tier: str, items: Sequence[Item]) -> Examples:
-    opening = family.opening(tier)
-    results = await map_concurrently(lambda i: attempt(policy, family, tier, i, opening), items)
-    return Examples(
-        played=tuple(
-            Example(prompt=item.prompt, answer=item.answer, rollout=rollout, verdict=verdict)
-            for item, (rollout, verdict) in zip(items, results, strict=True)
-        )
+    one = partial(play, policy, family, tier, opening=family.opening(tier))
+    return Examples(played=tuple(await map_concurrently(one, items)))
+
+
+def _scores(family: Family, played: Sequence[Example]) -> Scores:
+    parts: dict[str, list[float]] = defaultdict(list)
+    if family.parts:
+        for each in played:
+            for name, score in family.parts(each.said, each.answer).items():
+                parts[name].append(score)
+    answers = Counter(each.said.casefold() for each in played if each.said)
+    misses = (
+        (place, (each.said or each.rollout.messages[-1].content)[:_CHARACTERS_KEPT])
+        for place, each in enumerate(played)
+        if each.verdict != "correct"
+    )
+    return Scores(
+        verdicts=tuple(each.verdict for each in played),
+        values=tuple(each.score or 0.0 for each in played),
+        parts={name: accuracy(scores) for name, scores in sorted(parts.items())},
+        same_answer=max(answers.values()) / len(played) if answers else None,
+        misses=dict(islice(misses, _MISSES_KEPT)),
     )

@@ -18,7 +18,7 @@ from aitai.cli import options
 from aitai.cli.display import output
 from aitai.cli.display.person import Person
 from aitai.families.family import SPLITS, Family, Item, Split
-from aitai.families.scoring import attempt
+from aitai.families.scoring import play as play_item
 from aitai.plugins.registry import installed
 
 _STYLES = {"passed": "green", "failed": "red", "skipped": "yellow"}
@@ -112,11 +112,14 @@ def play(name: str, seed: int | None, tier: str | None) -> None:
     output.echo(item.prompt, "bold")
     # Not asyncio.run, whose handler would hold Ctrl-C back until the person ends the line.
     with closing(asyncio.new_event_loop()) as loop:
-        _, verdict = loop.run_until_complete(attempt(Person(), chosen, tier, item))
-    if verdict == "correct":
+        played = loop.run_until_complete(play_item(Person(), chosen, tier, item))
+    if played.verdict == "correct":
         output.echo("Correct.", "green")
         return
-    output.echo("Out of turns." if verdict == "cut_off" else "Wrong.", "red")
+    if played.score:
+        output.echo(f"That scores {played.score:.2f} of 1.", "yellow")
+    else:
+        output.echo("Out of turns." if played.verdict == "cut_off" else "Wrong.", "red")
     output.echo("The oracle does it like this:")
     _show_solved(chosen, item)
     raise SystemExit(1)
