@@ -1,0 +1,27 @@
+"""What people call their columns."""
+
+import re
+
+# Every one of these that a file has goes in the prompt, in this order.
+INPUTS = (
+    *("instruction", "instructions", "title", "subject", "headline"),
+    *("context", "passage", "document", "article", "paragraph", "premise", "hypothesis"),
+    *("sentence1", "sentence2", "text1", "text2", "text_a", "text_b", "question1", "question2"),
+    *("text", "sentence", "utterance", "message", "body", "content", "description"),
+    *("review", "tweet", "comment", "input", "inputs", "prompt", "problem", "query", "question"),
+    *("options", "choices"),
+)
+# The first group that a file has a column of holds the answer.
+ANSWERS = (
+    ("answer",),
+    ("output", "outputs", "completion", "response", "target", "targets", "expected"),
+    ("label_text", "label_name"),
+    ("label", "labels"),
+    ("class", "category", "intent", "sentiment", "solution", "summary", "translation"),
+)
+CHATS = ("messages", "conversations", "conversation")
+SYSTEM = "system"
+KNOWN = frozenset([*INPUTS, *CHATS, SYSTEM, *(name for group in ANSWERS for name in group)])
+
+# "column 1" has no name in the file, which is how pandas writes its index.
+IDENTIFIER = re.compile(r"(.*[ _-])?(id|idx|index|uuid)|#|row|column 1|unnamed: 0|__index_.*")
