@@ -44,7 +44,9 @@ _MAX_PHRASE_WORDS = 4
 # Every training step pays for the system prompt again.
 MAX_LIST_CHARACTERS = 600
 # No leading zero: 02134 is a code. No unit: 5 kg and 5 lb are different answers.
-_BARE_NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?|\.\d+)([eE][-+]?\d+)?")
+_BARE_NUMBER = re.compile(
+    r"[$€£]?[-+]?((0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?|\.\d+)([eE][-+]?\d{1,3})?%?"
+)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d.\s]*,(\d{1,2}|\d{4,})")
 _CODE = re.compile(r"0\d+")
 

@@ -105,7 +105,12 @@ def _named_inputs(table: Table, given: str) -> tuple[str, list[str]]:
 
 
 def _guess_answer(table: Table, taken: Sequence[str]) -> str:
-    free = [column for column in _informative(table) if column not in taken]
+    free = [
+        column
+        for column in _informative(table)
+        if column not in taken and not _is_constant(table, column)
+        if len(table.values(column)) > len(table.rows) / 2
+    ]
     for group in names.ANSWERS:
         found = [column for column in table.columns if column in group and column not in taken]
         if len(found) == 1:
@@ -122,7 +127,7 @@ def _guess_answer(table: Table, taken: Sequence[str]) -> str:
         return free[0] if first < second / 2 else free[1]  # Labels repeat, and texts don't.
     raise UsageError(
         f"{table.path} has no column with a usual name for an answer, such as answer, output or "
-        f"label. It has {table.quoted(table.columns)}. Name one with --answer."
+        f"label. {_contents(table)} Name one with --answer."
     )
 
 
@@ -135,12 +140,13 @@ def _guess_inputs(table: Table, answers: Sequence[str]) -> list[str]:
         if not inputs:
             raise UsageError(
                 f"{table.path} has no column with prompts in it, beside the answers in "
-                f"{table.quoted(answers)}. It has {table.quoted(table.columns)}."
+                f"{table.quoted(answers)}. {_contents(table)}"
             )
         if len(inputs) > 1:
             raise UsageError(
                 f"{table.path} has no column with a usual name for a prompt, such as text, input "
-                f"or question. Say what the model is shown, such as {prompt_option(table, inputs)}"
+                f"or question. {_contents(table)} Say what the model is shown, such as "
+                f"{prompt_option(table, inputs)}"
             )
     return [names.SYSTEM, *inputs] if names.SYSTEM in free else inputs
 
@@ -195,9 +201,21 @@ def _find(table: Table, written: str, option: str) -> str:
     if column_name(written) not in table.columns:
         guess = closest(written.strip(), table.columns.values())
         raise _no_such_column(table, written, f"Did {option} mean {guess!r}?" if guess else "")
+    if not table.values(column_name(written)):
+        raise UsageError(
+            f"{option} names {written!r}, and {table.path} has nothing in that column."
+        )
     return column_name(written)
 
 
 def _no_such_column(table: Table, written: str, advice: str) -> UsageError:
-    has = table.quoted(table.columns)
-    return UsageError(f"{table.path} has no column {written!r}. It has {has}. {advice}".strip())
+    return UsageError(
+        f"{table.path} has no column {written!r}. {_contents(table)} {advice}".strip()
+    )
+
+
+def _contents(table: Table) -> str:
+    text = f"It has {table.quoted(table.columns)}"
+    if empty := [column for column in table.columns if not table.values(column)]:
+        text += f", with nothing in {table.quoted(empty)}"
+    return f"{text}."

@@ -17,6 +17,8 @@ WHOLE_OBJECT = "(all fields)"
 _NUMBER = re.compile(
     r"[$€£]?(?P<digits>[-+]?((\d{1,3}(,\d{3})+|\d+)(\.\d+)?|\.\d+)(e[-+]?\d{1,3})?)(%| [^\W\d]+)?"
 )
+# The quotes and dashes that a word processor puts in.
+_TYPEWRITER = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+")
 
@@ -58,7 +60,9 @@ def by_field(said: str, expected: str) -> dict[str, float]:
 
 def plain(text: str) -> str:
     """What is left of an answer when its case, spacing and wrapping don't count."""
-    spaced = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_TYPEWRITER)
+    spaced = " ".join(text.casefold().split())
     bare = spaced.lstrip(" \"'`*").rstrip(" \"'`*.") or spaced
     # 12.0 is 12, but 02134 isn't 2134, and version 1.10 isn't 1.1.
     whole, _, decimals = bare.partition(".")

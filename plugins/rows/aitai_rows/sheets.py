@@ -18,6 +18,7 @@ from aitai_rows import names
 from aitai_rows.table import MAX_BYTES, Table, clean, column_name, require_few_bytes
 
 _TOP = 30
+_TITLE_ROWS = 5
 _SEPARATORS = ("\t", ",", ";", "|")
 _NUMBER_FORMAT = re.compile(r"(0+)(?:\.(0+))?(%?)")
 
@@ -165,20 +166,28 @@ def _fill(table: Table, lines: Iterator[Line]) -> None:
 
 
 def _find_header(top: Sequence[Line]) -> int:
-    """The first row with two known names, or else the first that is as wide as most."""
+    """The first row with two known names. Or else, of the first rows that are as wide as most,
+    one with a known name that isn't a label, or the very first."""
     for at, line in enumerate(top):
         if _known_names(line) > 1:
             return at
     [(usual, _)] = Counter(map(_width, top)).most_common(1)
-    return next(at for at, line in enumerate(top) if _width(line) >= usual)
+    wide = [at for at, line in enumerate(top) if _width(line) >= usual]
+    counts = Counter(column_name(cell) for line in top for cell in line.cells)
+    for at in wide[:_TITLE_ROWS]:
+        if any(
+            name in names.KNOWN and counts[name] == 1 for name in map(column_name, top[at].cells)
+        ):
+            return at
+    return wide[0]
 
 
 def _require_names(table: Table, header: Line, columns: Sequence[str]) -> None:
     """A first row of data would become the columns' names, and be lost."""
-    if _known_names(header):
+    if _known_names(header) > 1:
         return
     for column, written in zip(columns, map(clean, header.cells), strict=True):
-        if written in table.values(column):
+        if table.values(column).count(written) > 1:
             raise table.fault(
                 header.number,
                 f"{written!r} is in later rows too, so this looks like data. "

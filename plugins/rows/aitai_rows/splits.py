@@ -1,12 +1,12 @@
 """Deals examples into splits. It depends on their text alone: not on a seed, nor on their order."""
 
 import hashlib
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from aitai import Split
 from aitai_rows.examples import Example
+from aitai_rows.metrics import plain
 
 # Each held-out split's share of the prompts, and the most that it takes. The rest train.
 _HELD_OUT: Mapping[Split, tuple[float, int]] = {
@@ -17,8 +17,8 @@ _HELD_OUT: Mapping[Split, tuple[float, int]] = {
 
 
 def likeness(prompt: str) -> str:
-    """The same for prompts that differ only in case or spacing."""
-    return "".join(unicodedata.normalize("NFKC", prompt).casefold().split())
+    """The same for prompts that differ only in case, spacing, style of quotes or a full stop."""
+    return plain(prompt).replace(" ", "")
 
 
 def deal(
