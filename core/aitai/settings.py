@@ -26,6 +26,10 @@ class EpisodeSettings(Settings):
     """Tokens in one of its replies, thinking included."""
     dev_items: int = Field(default=3, ge=0, le=50)
     """Items shown in the brief."""
+    dev_prompts: int = Field(default=36, ge=0, le=1000)
+    """Dev prompts in the workspace of an agent that writes its own job."""
+    pilots: int = Field(default=0, ge=0, le=20)
+    """Trial trainings that an agent may run before it submits. They share the job's token cap."""
     instructions: Path | None = None
     """A template that replaces the agent's instructions."""
 
@@ -66,6 +70,8 @@ class TaskSettings(Settings):
     """How an answer is scored: exact, fields, number or f1. Default: from the answers."""
     test: Path | None = None
     """A file of rows to use as the sealed set. Default: a part of the task's own rows."""
+    split_by_hash: bool = False
+    """Read JSONL as `jsonl_family` does, which trains on 3 rows in 8. Runs of format 1 have it."""
 
 
 class EvaluationSettings(Settings):
@@ -75,10 +81,14 @@ class EvaluationSettings(Settings):
     """Fixes those items. Default: derived from the run's seed."""
     dev_items: int = Field(default=3, ge=0, le=20)
     """Dev items that each model also plays, for the report to show."""
+    pilot_items: int = Field(default=32, ge=1, le=1000)
+    """Dev items that a pilot is scored on."""
     split: Literal["eval", "sealed"] = "eval"
     """Which hidden set is scored. `aitai eval --sealed` sets it."""
     confirm: Annotated[bool, Adjustable] = True
     """Whether a run ends by scoring each family's best model on the sealed set."""
+    preflight: Annotated[bool, Adjustable] = True
+    """Whether a run first proves that each family can be won and measured."""
 
 
 class HeldOutSettings(Settings):
@@ -95,6 +105,8 @@ class PoolSettings(Settings):
     """The most workers at once."""
     retries: Annotated[int, Adjustable] = Field(default=2, ge=0, le=20)
     """How often lost work is tried again."""
+    failures_in_a_row: Annotated[int, Adjustable] = Field(default=3, ge=1)
+    """When this many jobs in a row fail with no error of their own, the run stops."""
     lease_seconds: Annotated[float, Adjustable] = Field(default=120.0, gt=0)
     """A worker that is silent for this long is stopped, and its work is tried again."""
     idle_seconds: Annotated[float, Adjustable] = Field(default=600.0, gt=0)
@@ -136,6 +148,8 @@ class RunSettings(Settings):
     """The file of each family that was given by its path."""
     teach: bool = False
     """Each step is one try at one task, which sees the earlier ones. The agent doesn't learn."""
+    starter_first: bool = False
+    """The first try is the starter job as it is. `teach` sets this unless an agent is named."""
     tier: str = "easy"
     """The difficulty of the items."""
 

@@ -142,7 +142,7 @@ def test_a_jsonl_file_is_a_family_too(cli, dial):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (None, "is no .py or .jsonl file"),
+        (None, "There is no file"),
         ("def tool(): pass", "needs generate(rng)"),
         ("x = (", "line 1: SyntaxError"),
         ("\nimport no_such_module", "line 2: ModuleNotFoundError"),

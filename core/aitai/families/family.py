@@ -93,7 +93,7 @@ class Family:
     finite: bool = False
     """Its items are a fixed list, so a split may run short."""
     file: Path | None = None
-    """Set by aitai, where the family was given by the path of a Python file."""
+    """Set by aitai, where the family was given by the path of its file."""
     splits: Mapping[Split, Sequence[Item]] | None = None
     """All of its items, already split. A seed then only orders them, and `generate` isn't used."""
     facts: Mapping[str, str] = field(default_factory=dict)
@@ -133,7 +133,8 @@ class Family:
         knobs = self.tier(tier)
         if self.splits is not None:
             rows = self.splits[split]
-            yield from random.Random(derive_seed(split, seed)).sample(rows, len(rows))
+            order = random.Random(derive_seed(split, seed)).sample(range(len(rows)), len(rows))
+            yield from (rows[place] for place in order)
             return
         seen: set[tuple[str, str]] = set()
         misses = 0

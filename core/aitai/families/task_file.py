@@ -1,4 +1,4 @@
-"""A family from one file that is named by its path: plain Python, or prompts and answers."""
+"""A family from a plain Python file that is named by its path."""
 
 import functools
 import inspect
@@ -19,21 +19,21 @@ from aitai.base.errors import UsageError
 from aitai.base.files import read_text
 from aitai.families.answers import check_answer
 from aitai.families.family import CallTool, Family, Item, Tier
-from aitai.families.jsonl import jsonl_family
 
 _NOT_TOOLS = ("generate", "solve", "check", "main")
 
 
 def is_path(name: str) -> bool:
-    return name.lower().endswith((".py", ".jsonl")) or "/" in name
+    """No family's name has a dot or a slash."""
+    return "." in name or "/" in name
+
+
+def name_of(path: Path) -> str:
+    return re.sub(r"[^\w-]+", "_", path.stem)
 
 
 def load(path: Path) -> Family:
-    name = re.sub(r"[^\w-]+", "_", path.stem)
-    if path.suffix.lower() not in (".py", ".jsonl") or not path.is_file():
-        raise UsageError(f"{path} is no .py or .jsonl file, so it can't be a family.")
-    if path.suffix.lower() == ".jsonl":
-        return jsonl_family(name, path)
+    name = name_of(path)
     module = ModuleType(f"aitai_file_{name}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module

@@ -15,7 +15,8 @@ from aitai.base.errors import UsageError, closest, explain, suggest
 from aitai.base.models import Frozen
 from aitai.families import task_file
 from aitai.families.family import Family
-from aitai.plugins import hookspecs, interfaces
+from aitai.plugins import family_files, hookspecs, interfaces
+from aitai.settings import RunSettings
 
 # Each kind's hook is `register_<kind>`. Its value: the word for one, and what one must be.
 KINDS: dict[str, tuple[str, type]] = {
@@ -92,10 +93,17 @@ class Registry:
         known = self._claims[kind]
         return suggest(name, known) + ("" if closest(name, known) else self._causes())
 
-    def family(self, name: str) -> Family:
-        """By its name, or by the path of its file."""
-        if task_file.is_path(name):
-            return task_file.load(Path(name).absolute())
+    def is_path(self, name: str) -> bool:
+        """Whether a family is given by its file. A file hides no installed family of its name."""
+        if name in self._claims["families"]:
+            return False
+        return task_file.is_path(name) or Path(name).is_file()
+
+    def family(self, name: str, settings: RunSettings | None = None) -> Family:
+        """By its name, or by the path of its file. `settings` say how to read a file of rows."""
+        if self.is_path(name):
+            readers = [entry.value for entry in self.entries("task_readers")]
+            return family_files.load(Path(name).absolute(), readers, settings or RunSettings())
         family: Family = self.get("families", name)
         return family
 

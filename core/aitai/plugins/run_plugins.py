@@ -12,6 +12,7 @@ from aitai.base.seeds import derive_seed
 from aitai.families.family import Family
 from aitai.jobs.job import Rules
 from aitai.plugins import interfaces
+from aitai.plugins.family_files import check_task_settings
 from aitai.plugins.registry import installed
 from aitai.plugins.reward import Reward
 from aitai.plugins.settings_layers import PICKED_BY
@@ -79,11 +80,12 @@ class RunPlugins:
     def family(self, name: str) -> Family:
         if name not in self._families:
             path = self.settings.family_files.get(name)
-            self._families[name] = self.registry.family(str(path) if path else name)
+            self._families[name] = self.registry.family(str(path or name), self.settings)
         return self._families[name]
 
     @cached_property
     def families(self) -> list[Family]:
+        check_task_settings(self.settings.task, self.settings.family_files.values())
         if found := self._named_or_all(self.settings.families, held_out=False):
             return found
         raise UsageError("No family is installed to train on. Install one, or name one.")
@@ -182,6 +184,8 @@ class RunPlugins:
         found = list(map(self.family, names)) or self.registry.families(held_out=held_out)
         for family in found:
             family.tier(self.settings.tier)
+            if not names and (path := self.settings.family_files.get(family.name)):
+                raise UsageError(f"{path} has the name of an installed family. Rename the file.")
         return found
 
     def _picked(self, kind: str) -> Any:

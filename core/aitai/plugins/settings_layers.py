@@ -3,7 +3,7 @@
 import reprlib
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -64,8 +64,13 @@ def load_settings(
     ]
     if faults:
         raise UsageError("\n".join(faults))
-    family = cache(registry.family)  # A family's file is the user's code, and is run once here.
-    settings = with_family_files(RunSettings.model_validate(merged), family)
+    settings = RunSettings.model_validate(merged)
+    if settings.task.test:
+        task = settings.task.model_copy(update={"test": settings.task.test.absolute()})
+        settings = settings.model_copy(update={"task": task})
+    # A family's file is the user's code, and is run once here.
+    family = cache(partial(registry.family, settings=settings))
+    settings = with_family_files(settings, family)
     for kind, key in PICKED_BY.items():
         if name := getattr(settings, key):
             registry.get(kind, name)
@@ -98,19 +103,28 @@ def with_family_files(
     settings: RunSettings, family: Callable[[str], Family] | None = None
 ) -> RunSettings:
     """A family that is given by its path gets its name there, and its path in `family_files`."""
-    load, files = family or installed().family, {}
+    registry = installed()
+    load = family or partial(registry.family, settings=settings)
+    sources: dict[str, Path | None] = {}
+
+    def name_of(given: str) -> str:
+        path = settings.family_files.get(given)
+        if path is None and registry.is_path(given):
+            path = Path(given)
+        name = load(str(path.absolute())).name if path else given
+        other = sources.setdefault(name, path and path.absolute())
+        if other != path and not (other and path and other.samefile(path)):
+            both = " and ".join(str(each or "an installed one") for each in (other, path))
+            raise UsageError(f"Two families are named '{name}': {both}. Rename a file.")
+        return name
 
     def named(given: Iterable[str]) -> tuple[str, ...]:
-        names = []
-        for each in given:
-            if is_path(each) or each in settings.family_files:
-                path = settings.family_files.get(each, Path(each)).absolute()
-                files[each := load(str(path)).name] = path
-            names.append(each)
-        return tuple(names)
+        return tuple(dict.fromkeys(map(name_of, given)))
 
+    families = named(settings.families)
     held_out = settings.held_out.model_copy(update={"families": named(settings.held_out.families)})
-    changes = {"families": named(settings.families), "held_out": held_out, "family_files": files}
+    files = {name: path for name, path in sources.items() if path}
+    changes = {"families": families, "held_out": held_out, "family_files": files}
     return settings.model_copy(update=changes) if files or settings.family_files else settings
 
 
@@ -133,11 +147,12 @@ def all_setting_fields(registry: Registry) -> dict[str, Any]:
 
 def _read_config(path: Path) -> dict[str, Any]:
     values = parse_toml(read_text(path), str(path))
-    episode = values.get("episode")
-    if isinstance(episode, dict) and isinstance(episode.get("instructions"), str):
-        episode["instructions"] = path.parent / episode["instructions"]
-    if isinstance(families := values.get("families"), list):
-        values["families"] = [str(path.parent / f) if is_path(str(f)) else f for f in families]
+    for table, key in (("episode", "instructions"), ("task", "test")):
+        if isinstance(values.get(table), dict) and isinstance(values[table].get(key), str):
+            values[table][key] = path.parent / values[table][key]
+    for holder in (values, values.get("held_out")):
+        if isinstance(holder, dict) and isinstance(names := holder.get("families"), list):
+            holder["families"] = [str(path.parent / n) if is_path(str(n)) else n for n in names]
     return values
 
 

@@ -11,7 +11,7 @@ def upgraded(info: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_1(info: dict[str, Any]) -> dict[str, Any]:
-    """Its jobs had RL alone, and its kind followed from other fields."""
+    """Its jobs had RL alone, JSONL was split by hash, and its kind followed from other fields."""
     settings = info["settings"]
     if info.get("checkpoints") is not None:
         kind = "evaluate"
@@ -20,4 +20,6 @@ def _from_format_1(info: dict[str, Any]) -> dict[str, Any]:
     else:
         kind = "train" if settings["agent"] else "job"
     settings = settings | {"job": settings["job"] | {"stages": ["rl"]}}
+    if any(path.lower().endswith(".jsonl") for path in settings.get("family_files", {}).values()):
+        settings["task"] = {"split_by_hash": True}
     return info | {"format_version": 2, "kind": kind, "settings": settings}
