@@ -1,7 +1,6 @@
-"""The engine against plain transformers and peft, one unpacked sequence at a time."""
+"""The engine against plain transformers and peft, one sequence at a time."""
 
 import random
-import shutil
 
 import peft
 import pytest
@@ -9,7 +8,7 @@ import torch
 import transformers
 
 import aitai_hub
-from aitai_torch_engine import TorchInnerTrainer, grpo, models, packing
+from aitai_torch_engine import TorchInnerTrainer, grpo, models
 from aitai_torch_engine.sampler import Draw, Sample, Sampler
 from aitai_torch_engine.settings import EngineSettings
 
@@ -112,31 +111,6 @@ def test_bfloat16_stays_near_the_float32_reference(tiny_models, tmp_path, archit
     logprobs, gradients = compare(tiny_models[architecture], tmp_path, dtype="bfloat16")
     assert logprobs < 0.2
     assert gradients < 0.1
-
-
-@pytest.mark.skipif(not packing.available(), reason="torch has no FBGEMM for this CPU")
-@pytest.mark.parametrize("max_nodes", [10_000, 60])
-@pytest.mark.parametrize("architecture", ["llama", "qwen3"])
-def test_only_weights_that_fit_are_packed_and_they_match_the_reference(
-    tiny_models, tmp_path, architecture, max_nodes
-):
-    def unpacked(folder, **settings):
-        layers = dict(load(folder, **settings).model.named_modules())
-        return {name for name, layer in layers.items() if type(layer) is torch.nn.Linear}
-
-    folder = str(shutil.copytree(tiny_models[architecture], tmp_path / "model"))
-    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16)
-    model.save_pretrained(folder)
-    assert not unpacked(folder)
-    logprobs, gradients = compare(folder, tmp_path / "adapter", max_nodes=max_nodes)
-    assert logprobs < LOGPROB_TOLERANCE
-    assert gradients < GRADIENT_TOLERANCE
-
-    # That model's weights were stored in float32.
-    assert unpacked(tiny_models[architecture]) == unpacked(folder, pack_weights=False) != set()
-    model.model.layers[0].mlp.up_proj.weight.data[0, 0] = 1e5  # Beyond float16
-    model.save_pretrained(folder)
-    assert unpacked(folder) == {"model.layers.0.mlp.up_proj"}
 
 
 def test_a_stale_batch_is_weighted_by_its_importance_ratios(tiny_model, tmp_path):

@@ -15,7 +15,6 @@ from safetensors.torch import load_file
 
 import aitai_hub
 from aitai import AitaiError, JobError, ModelInfo
-from aitai_torch_engine import packing
 from aitai_torch_engine.forward import ATTENTION
 from aitai_torch_engine.settings import EngineSettings
 
@@ -68,8 +67,6 @@ class Base:
         # Adapters then name the model as its users know it, and not by a path into a cache.
         model.name_or_path = model.config.name_or_path = info.name
         model.to(device).eval().requires_grad_(False)
-        if settings.pack_weights:
-            packing.pack(model)
         return cls(info, model, tokenizer)
 
     @contextmanager

@@ -17,7 +17,7 @@ class EngineSettings(Settings):
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
     """The base model's precision. `auto` is bfloat16 on CUDA, and on CPUs that compute in it."""
     pack_weights: bool = True
-    """In float32 on an x86 CPU, hold weights in 16 bits if they fit. Sampling is then faster."""
+    """Has no effect. It is accepted so that older settings and stored runs still load."""
     batch_size: int = Field(default=32, ge=1)
     """Conversations sampled at once. On a CPU, the agent's are sampled one by one."""
     micro_batch_tokens: int = Field(default=384, ge=16)
