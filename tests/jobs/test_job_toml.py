@@ -55,7 +55,7 @@ def test_every_problem_is_reported_at_once_with_its_line_and_fix(tmp_path):
     assert spec is None
     assert [(problem.line, problem.fix) for problem in problems] == [
         (1, 'Set model, above the first table, to "small" or "large".'),
-        (4, "Use a whole number from 1 to 100."),
+        (4, "Use a whole number from 0 to 100."),
         (7, "Make the batch a whole number of groups."),
         (11, "Did you mean 'max_norm'?"),
     ]

@@ -31,7 +31,7 @@ def test_the_starter_job_has_no_problem_and_checking_leaves_no_trace(starter):
 
 def test_faults_in_settings_tools_and_rubric_are_all_reported_at_once(starter):
     env, world = starter / "job_env.py", starter / "job_world.py"
-    edit(starter / "job.toml", "lr = 0.0004", "lr = 5")
+    edit(starter / "job.toml", "lr = 0.0002", "lr = 5")
     edit(env, "    TOOL_PREFIX = None\n", "")
     edit(env, "    Tools.run()", "    pass")
     edit(env, "return found / max(len(self.data.calls), len(made), 1)", "return found / len(made)")
@@ -40,7 +40,7 @@ def test_faults_in_settings_tools_and_rubric_are_all_reported_at_once(starter):
     validation = check(starter)
     assert not validation.valid
     assert {(p.file, p.line, p.message.split(":")[0]) for p in validation.problems} == {
-        ("job.toml", line_of(starter / "job.toml", "lr ="), "prime_rl.trainer.optim.lr is 5"),
+        ("job.toml", line_of(starter / "job.toml", "lr = 5"), "prime_rl.trainer.optim.lr is 5"),
         (
             "job_env.py",
             line_of(env, "class Tools"),

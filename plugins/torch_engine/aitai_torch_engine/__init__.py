@@ -1,4 +1,4 @@
-"""GRPO with LoRA on torch: an inner trainer and an outer trainer on one engine.
+"""LoRA training on torch: an inner trainer and an outer trainer on one engine.
 
 torch takes seconds to import, so this module imports the engine only when it is used.
 """
@@ -6,6 +6,7 @@ torch takes seconds to import, so this module imports the engine only when it is
 from __future__ import annotations
 
 import shutil
+import traceback
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext
 from importlib.metadata import version
@@ -21,6 +22,7 @@ from aitai import (
     MachineBroken,
     ModelInfo,
     OuterTrainer,
+    OutOfMemory,
     Parameter,
     Policy,
     Training,
@@ -39,6 +41,7 @@ class TorchInnerTrainer(InnerTrainer):
     name = "torch"
     default = True
     models = MODELS
+    stages = ("supervised", "rl")
     Settings = EngineSettings
     settings: EngineSettings
     _warm: Base | None = None
@@ -74,8 +77,9 @@ class TorchInnerTrainer(InnerTrainer):
     def train(self, training: Training) -> None:
         from aitai_torch_engine import inner
 
-        with _blame_divergence():
-            inner.train(self._base(training.model), training, self.settings)
+        base = self._base(training.model)
+        with _blame_divergence(), _blame_memory():
+            inner.train(base, training, self.settings)
         memory.release()
 
     @contextmanager
@@ -142,6 +146,27 @@ def _blame_divergence() -> Iterator[None]:
     except Diverged as error:
         raise JobError(
             f"Training diverged: {error}. Lower the learning rate or the rewards."
+        ) from None
+
+
+@contextmanager
+def _blame_memory() -> Iterator[None]:
+    """A job that doesn't fit would fail again, and must leave the GPU free for the next job."""
+    import torch
+
+    try:
+        yield
+    except RuntimeError as error:
+        # MPS has no class of its own for this.
+        if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+            raise
+        traceback.clear_frames(error.__traceback__)  # Their variables hold the job's tensors.
+        memory.release()
+        if torch.accelerator.is_available():
+            torch.accelerator.empty_cache()
+        raise OutOfMemory(
+            "The job ran out of GPU memory. Lower its seq_len or its LoRA's rank, or lower "
+            "batch_size or micro_batch_tokens under [inner_trainers.torch]."
         ) from None
 
 

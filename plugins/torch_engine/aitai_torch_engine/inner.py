@@ -1,127 +1,18 @@
-"""The inner loop: GRPO on one job."""
+"""The inner loop: a job's supervised stage and then its RL, on one LoRA."""
 
-import asyncio
-from collections.abc import Sequence
-from functools import partial
-from statistics import fmean
-from typing import NamedTuple
-
-import torch
-
-from aitai import (
-    Grade,
-    Request,
-    Sampling,
-    Training,
-    TrainStep,
-    derive_seed,
-    map_concurrently,
-    roll_out,
-)
-from aitai_torch_engine import grpo, models
-from aitai_torch_engine.policy import ModelPolicy, Recorder
+from aitai import Training
+from aitai_torch_engine import models, rl, supervised
+from aitai_torch_engine.curve import Curve
 from aitai_torch_engine.recipe import Recipe
 from aitai_torch_engine.settings import EngineSettings
 
 
-class Graded(NamedTuple):
-    recorder: Recorder
-    grade: Grade
-    cut_off: bool
-
-
 def train(base: models.Base, training: Training, settings: EngineSettings) -> None:
     recipe = Recipe.model_validate(training.job.parameters)
-    groups = recipe.batch_size // recipe.group_size
-    tasks = training.host.load_tasks(recipe.max_steps * groups)
-    tokens = 0
+    curve = Curve(training, steps=recipe.supervised_steps + recipe.max_steps)
     with base.with_lora(recipe.rank, recipe.alpha, training.seed) as adapter:
-        optimizer = _optimizer(recipe, models.trainable(adapter))
-        for step in range(recipe.max_steps):
-            # In the taskset's own order, as prime-rl does, so that a job can set a curriculum.
-            batch = [(step * groups + group) % tasks for group in range(groups)]
-            policy = ModelPolicy(base.model, base.tokenizer, settings.batch_size)
-            rollouts = asyncio.run(_collect(policy, training, recipe, step, batch, settings))
-            tokens += sum(rollout.recorder.length for rollout in rollouts)
-            if tokens > training.limits.max_tokens:
-                break
-
-            advantages = _advantages(rollouts, recipe)
-            weighted = [
-                (sample, advantage)
-                for rollout, advantage in zip(rollouts, advantages, strict=True)
-                for sample in rollout.recorder.samples
-            ]
-            lr = optimizer.param_groups[0]["lr"] = recipe.learning_rate(step)
-            metrics = grpo.update(
-                base.model,
-                optimizer,
-                weighted,
-                max_norm=recipe.max_norm,
-                max_nodes=settings.micro_batch_tokens,
-            )
-            metrics |= {
-                "lr": lr,
-                "with_advantage": fmean(advantage != 0 for advantage in advantages),
-                "cut_off": fmean(rollout.cut_off for rollout in rollouts),
-            }
-            mean = Grade.mean([rollout.grade for rollout in rollouts])
-            training.on_step(
-                TrainStep(
-                    step=step + 1,
-                    steps=recipe.max_steps,
-                    reward=mean.reward,
-                    terms=mean.terms,
-                    tokens=tokens,
-                    metrics=metrics,
-                )
-            )
+        if recipe.supervised_steps:
+            supervised.train(base, training, recipe, settings, curve)
+        if recipe.max_steps and not curve.past_cap:
+            rl.train(base, training, recipe, settings, curve)
         models.save(adapter, training.weights)
-
-
-async def _collect(
-    policy: ModelPolicy,
-    training: Training,
-    recipe: Recipe,
-    step: int,
-    tasks: Sequence[int],
-    settings: EngineSettings,
-) -> list[Graded]:
-    """A group of rollouts for each task, in order."""
-    host = training.host
-    tools = host.tools()
-    sampling = Sampling(
-        temperature=recipe.temperature,
-        max_tokens=recipe.max_tokens,
-        max_context=recipe.seq_len,
-        thinking=training.thinking,
-    )
-
-    async def one(index: int) -> Graded:
-        handle, prompt = host.begin(tasks[index // recipe.group_size])
-        seed = derive_seed(training.seed, step, index)
-        opening = Request(messages=prompt, tools=tools, sampling=sampling, seed=seed)
-        recorder = Recorder(policy)
-        rollout = await roll_out(recorder, opening, partial(host.call, handle), training.max_turns)
-        return Graded(recorder, host.score(handle, rollout), rollout.stop != "answered")
-
-    return await map_concurrently(one, range(recipe.batch_size), settings.batch_size)
-
-
-def _advantages(rollouts: Sequence[Graded], recipe: Recipe) -> list[float]:
-    rewards = [rollout.grade.reward for rollout in rollouts]
-    return [
-        advantage
-        for start in range(0, len(rewards), recipe.group_size)
-        for advantage in grpo.advantages(
-            rewards[start : start + recipe.group_size], recipe.algorithm
-        )
-    ]
-
-
-def _optimizer(recipe: Recipe, parameters: list[torch.nn.Parameter]) -> torch.optim.Optimizer:
-    if recipe.optimizer == "sgd":
-        return torch.optim.SGD(
-            parameters, recipe.lr, momentum=0.9, nesterov=True, weight_decay=recipe.weight_decay
-        )
-    return torch.optim.AdamW(parameters, recipe.lr, weight_decay=recipe.weight_decay)

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from aitai import Message, Reply, Request
@@ -23,7 +24,8 @@ class ModelPolicy:
         self._batch_size = batch_size
         self._context: int = model.config.max_position_embeddings
         ends = model.generation_config.eos_token_id
-        self._ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self._end: int = tokenizer.eos_token_id
+        self._ends = {self._end, *(ends if isinstance(ends, list) else [ends])}
         self._waiting: deque[tuple[Draw, asyncio.Future[Sample]]] = deque()
         self._pump: asyncio.Task[None] | None = None
 
@@ -42,6 +44,35 @@ class ModelPolicy:
             message = self._syntax.parse(text, request.tools)
         tokens = len(sample.tokens)
         return Reply(message=message, cut_off=not sample.finished, completion_tokens=tokens), sample
+
+    def demonstrated(self, opening: Request, messages: Sequence[Message]) -> list[Sample]:
+        """The samples that this policy would have drawn, had it played a demonstration's turns."""
+        said = self._syntax.sayable(messages, opening)
+        samples = []
+        for index, turn in enumerate(said):
+            if turn.role == "assistant":
+                request = opening.model_copy(
+                    update={"messages": (*opening.messages, *said[:index])}
+                )
+                samples.append(self._dictate(request, turn))
+        return samples
+
+    def _dictate(self, request: Request, turn: Message) -> Sample:
+        """The tokens of a given reply, up to where sampling would stop. It runs no model."""
+        draw, text = self._draw(request, ()), self._syntax.write(turn, request)
+        tokens = self._encode(text)
+        if not self._syntax.ends_turn(text, request.tools):
+            tokens = [*takewhile(lambda token: token not in self._ends, tokens), self._end]
+        kept = tokens[: max(0, draw.max_tokens)]
+        return Sample(
+            draw.prompt,
+            temperature=1.0,
+            tokens=kept,
+            logprobs=[0.0] * len(kept),
+            allowed=[None] * len(kept),
+            ended=True,
+            finished=kept == tokens,
+        )
 
     def _draw(self, request: Request, options: Sequence[tuple[int, ...]]) -> Draw:
         prompt = self._encode(self._syntax.render(request))
@@ -95,7 +126,7 @@ class ModelPolicy:
 
     def _option_tokens(self, option: str) -> tuple[int, ...]:
         # The end token tells "1" from the start of "16".
-        return (*self._encode(option), self._tokenizer.eos_token_id)
+        return (*self._encode(option), self._end)
 
     def _encode(self, text: str) -> list[int]:
         tokens: list[int] = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)

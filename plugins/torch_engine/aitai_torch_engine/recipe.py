@@ -1,4 +1,4 @@
-"""The `[prime_rl]` keys that the engine obeys, and what they mean for an update."""
+"""The keys of `job.toml` that the engine obeys, and what they mean for an update."""
 
 import math
 from collections.abc import Mapping
@@ -34,9 +34,17 @@ class Recipe(BaseModel):
     loss: Annotated[Literal["default", "ipo"], Field(alias="trainer.loss.type")]
     rank: Annotated[int, Field(alias="trainer.model.lora.rank")]
     alpha: Annotated[float, Field(alias="trainer.model.lora.alpha")]
+    # A job lacks these where its run allows no supervised stage.
+    supervised_steps: Annotated[int, Field(alias="supervised.max_steps")] = 0
+    supervised_batch_size: Annotated[int, Field(alias="supervised.batch_size")] = 0
+    supervised_lr: Annotated[float, Field(alias="supervised.lr")] = 0.0
+
+    def supervised_learning_rate(self, step: int) -> float:
+        """For a step counted from 0. It falls in a line that would reach 0 after the last step."""
+        return self.supervised_lr * (1 - step / self.supervised_steps)
 
     def learning_rate(self, step: int) -> float:
-        """For a step counted from 0, on prime-rl's schedules."""
+        """For a step of RL, counted from 0, on prime-rl's schedules."""
         if self.scheduler == "constant":
             return self.lr
         if step < self.warmup_steps:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from pydantic_core import from_json
 
-from aitai import Message, Request, ToolCall, ToolSpec, chat_tools
+from aitai import AitaiError, Message, Request, ToolCall, ToolSpec, chat_tools
 
 
 class Syntax(Protocol):
@@ -18,6 +18,14 @@ class Syntax(Protocol):
         ...
 
     def parse(self, text: str, tools: Sequence[ToolSpec]) -> Message: ...
+
+    def sayable(self, messages: Sequence[Message], opening: Request) -> list[Message]:
+        """A demonstration's messages, as a model could have said them in this syntax."""
+        ...
+
+    def write(self, turn: Message, request: Request) -> str:
+        """What a model must write in reply to a request, for `parse` to give this turn."""
+        ...
 
 
 def syntax_for(tokenizer: Any) -> Syntax:
@@ -34,14 +42,7 @@ class NativeSyntax:
         self._tokenizer = tokenizer
 
     def render(self, request: Request) -> str:
-        text: str = self._tokenizer.apply_chat_template(
-            [self._wire(message) for message in request.messages],
-            tools=chat_tools(request.tools) or None,
-            add_generation_prompt=True,
-            enable_thinking=request.sampling.thinking,
-            tokenize=False,
-        )
-        return text
+        return self._template(request.messages, request.tools, request.sampling.thinking)
 
     def ends_turn(self, text: str, tools: Sequence[ToolSpec]) -> bool:
         return False
@@ -63,6 +64,47 @@ class NativeSyntax:
         return Message(
             role="assistant", content=content, reasoning=reasoning, tool_calls=tuple(calls)
         )
+
+    def sayable(self, messages: Sequence[Message], opening: Request) -> list[Message]:
+        said = []
+        for message in messages:
+            if message.role == "assistant":
+                reasoning = message.reasoning.strip() if opening.sampling.thinking else ""
+                changes = {"content": message.content.strip(), "reasoning": reasoning}
+                message = message.model_copy(update=changes)
+            said.append(message)
+        return said
+
+    def write(self, turn: Message, request: Request) -> str:
+        thinking = request.sampling.thinking
+        whole = self._template([*request.messages, turn], request.tools, thinking, ask=False)
+        # To turn thinking off, a template adds an empty thought to the prompt. It may leave that
+        # out of a finished turn, which then follows the prompt as it is with thinking on.
+        for mode in (thinking, True):
+            prompt = self._template(request.messages, request.tools, mode)
+            if whole.startswith(prompt):
+                return whole.removeprefix(prompt)
+        raise AitaiError(
+            f"The chat template of '{self._tokenizer.name_or_path}' rewrites a prompt once it is "
+            "answered, so the engine can't train on demonstrations. Set job.stages to rl."
+        )
+
+    def _template(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec],
+        thinking: bool,
+        *,
+        ask: bool = True,
+    ) -> str:
+        text: str = self._tokenizer.apply_chat_template(
+            [self._wire(message) for message in messages],
+            tools=chat_tools(tools) or None,
+            add_generation_prompt=ask,
+            enable_thinking=thinking,
+            tokenize=False,
+        )
+        return text
 
     @staticmethod
     def _wire(message: Message) -> dict[str, Any]:
@@ -138,6 +180,28 @@ class CompactSyntax:
             name, value = (key, rest) if equals and key in schemas else (position, value)
             arguments[name] = self._read(value, schemas[name])
         return Message(role="assistant", tool_calls=(ToolCall.of(found[1], **arguments),))
+
+    def sayable(self, messages: Sequence[Message], opening: Request) -> list[Message]:
+        """With tools, a turn is one line: a single call with no words beside it, or the reply."""
+        said: list[Message] = []
+        calls: dict[str, ToolCall] = {}
+        for message in messages:
+            if message.tool_calls:
+                calls = {call.id: call for call in message.tool_calls}
+            elif message.role == "tool":
+                call = calls[message.tool_call_id]
+                said += [Message(role="assistant", tool_calls=(call,)), message]
+            elif message.role == "assistant":
+                content = message.content.strip()
+                if opening.tools:
+                    content = " ".join(line for line in content.split("\n") if line.strip())
+                said.append(Message(role="assistant", content=content))
+            else:
+                said.append(message)
+        return said
+
+    def write(self, turn: Message, request: Request) -> str:
+        return self._write(turn.tool_calls[0], request.tools) if turn.tool_calls else turn.content
 
     def _match(self, text: str) -> re.Match[str] | None:
         found = self._CALL.fullmatch(text)

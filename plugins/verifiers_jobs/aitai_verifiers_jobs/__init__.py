@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import metadata, resources
+from importlib import metadata
 from pathlib import Path
 
 from aitai import (
@@ -40,6 +40,9 @@ class VerifiersJobs(JobFormat):
     ) -> list[Choice]:
         return starter.write_starter(folder, family, tier, rules, seed)
 
+    def write_rows(self, folder: Path, family: Family, tier: str) -> None:
+        starter.write_rows(folder, family, tier)
+
     def validate(self, folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
         return probe.validate(folder, rules, sandbox)
 
@@ -53,11 +56,18 @@ class VerifiersJobs(JobFormat):
             yield job
 
     def guide(self) -> str:
-        return (resources.files(__package__) / "templates/guide.md").read_text(encoding="utf-8")
+        return starter.guide()
+
+    def guide_for(self, limits: JobLimits) -> str:
+        return self.guide() + starter.supervised_guide(limits)
 
     def size(self, job: JobSpec) -> float:
-        steps, batch = (job.parameters.get(k, 1) for k in ("max_steps", "orchestrator.batch_size"))
-        return float(steps) * float(batch)
+        def value(key: str, default: int = 1) -> float:
+            return float(job.parameters.get(key, default))
+
+        rollouts = value(parameters.STEPS) * value(parameters.BATCH)
+        demonstrations = value(parameters.SUPERVISED_STEPS, 0) * value(parameters.SUPERVISED_BATCH)
+        return rollouts + demonstrations
 
     def is_shipped(self, folder: Path, family: Family | None) -> bool:
         return starter.is_shipped(folder, family)

@@ -20,6 +20,7 @@ from pydantic import TypeAdapter
 
 from aitai import (
     AitaiError,
+    Demonstration,
     Grade,
     JobLimits,
     JobProcess,
@@ -30,9 +31,10 @@ from aitai import (
     ToolCall,
     ToolSpec,
 )
+from aitai_verifiers_jobs import demonstrations
 from aitai_verifiers_jobs.scratch import scratch_copy
 from aitai_verifiers_jobs.source import FILE
-from aitai_verifiers_jobs.wire import MAX_LINE_BYTES, MAX_REWARD, Call, JobFault, Response
+from aitai_verifiers_jobs.wire import MAX_LINE_BYTES, MAX_REWARD, Call, Contents, JobFault, Response
 
 T = TypeVar("T")
 
@@ -40,6 +42,7 @@ _PROGRAM = "aitai_verifiers_jobs.process.__main__"
 _START_SECONDS = 300
 _MAX_TOOLS = _MAX_TERMS = 64
 _MAX_TEXT = 600
+_MAX_DEMONSTRATION_BYTES = 200_000_000
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -48,7 +51,7 @@ class HostDied(JobFault):
 
 
 class Host:
-    """A `JobHost`, with three more questions for the probe."""
+    """A `JobHost`, with more questions for the probe."""
 
     def __init__(self, process: JobProcess, limits: JobLimits) -> None:
         if process.stdin is None or process.stdout is None:
@@ -57,6 +60,7 @@ class Host:
         self._input, self._output = process.stdin, process.stdout
         os.set_blocking(self._input.fileno(), False)
         self._allowed = self._left = math.inf
+        self._received = 0  # Bytes, in all answers so far
         self._death: HostDied | None = None
 
     def limit_to(self, seconds: float) -> None:
@@ -73,6 +77,26 @@ class Host:
             raise _dead(f"the job has more than {_MAX_TOOLS} tools", "Offer the evaluation's.")
         _expect(all(_is_schema(tool.parameters) for tool in tools), "tools")
         return tools
+
+    def contents(self) -> Contents:
+        return self._ask(Contents, "contents")
+
+    def demonstrations(self, limit: int) -> tuple[Demonstration, ...]:
+        tools, count = self.tools(), self._ask(int, "draw_demonstrations", limit=limit)
+        _expect(1 <= count <= limit, "draw_demonstrations")
+        found: list[Demonstration] = []
+        before = self._received
+        while len(found) < count:
+            page = self._ask(list[Any], "demonstrations_from", start=len(found))
+            _expect(1 <= len(page) <= count - len(found), "demonstrations_from")
+            if self._received - before > _MAX_DEMONSTRATION_BYTES:
+                message = f"the demonstrations take more than {_MAX_DEMONSTRATION_BYTES:,} bytes"
+                raise _dead(message, "Train on fewer, or shorten them.")
+            try:
+                found += [demonstrations.read(each, tools) for each in page]
+            except (ValueError, TypeError):
+                raise _nonsense("demonstrations_from") from None
+        return tuple(found)
 
     def load_tasks(self, limit: int) -> int:
         count = self._ask(int, "load_tasks", limit=limit)
@@ -157,6 +181,7 @@ class Host:
                 fix = "Keep prompts and tool results short."
                 raise _dead(f"{doing} gave more than {MAX_LINE_BYTES:,} bytes", fix)
         self._left -= time.monotonic() - started
+        self._received += len(line)
         return bytes(line)
 
     def _died(self, doing: str) -> HostDied:
@@ -172,6 +197,8 @@ class Host:
 _DOING = {
     "load": f"importing {FILE}",
     "load_tasks": "drawing tasks",
+    "draw_demonstrations": "drawing demonstrations",
+    "demonstrations_from": "handing demonstrations over",
     "begin": "setting a task up",
     "call": "running a tool",
     "score": "scoring a rollout",

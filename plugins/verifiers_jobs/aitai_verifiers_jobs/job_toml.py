@@ -7,10 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from aitai import JobSpec, Problem, Rules, UsageError, closest, parse_toml, read_text
-from aitai_verifiers_jobs.parameters import conflicts
+from aitai_verifiers_jobs.parameters import (
+    STEPS,
+    SUPERVISED,
+    SUPERVISED_STEPS,
+    conflicts,
+    path_of,
+    stages,
+)
 
 FILE = "job.toml"
-TABLE = "prime_rl."
 
 
 def check(folder: Path, rules: Rules) -> tuple[JobSpec | None, list[Problem]]:
@@ -29,18 +35,20 @@ def check(folder: Path, rules: Rules) -> tuple[JobSpec | None, list[Problem]]:
 
     model = given.pop("model", None)
     faults = list(_model_faults(model, rules.limits.models))
+    faults += _take_stage_faults(given, rules)
     values = {key: parameter.default for key, parameter in rules.parameters.items()}
+    keys = {path_of(key): key for key in rules.parameters}
     for path, value in given.items():
-        key = path.removeprefix(TABLE)
-        parameter = rules.parameters.get(key) if path.startswith(TABLE) else None
-        if parameter is None:
+        if path not in keys:
             faults.append((path, f"'{path}' is not an allowed key", _key_fix(path, rules)))
-        elif parameter.allows(value):
-            values[key] = type(parameter.default)(value)
+            continue
+        parameter = rules.parameters[keys[path]]
+        if parameter.allows(value):
+            values[keys[path]] = type(parameter.default)(value)
         else:
             faults.append((path, f"{path} is {reprlib.repr(value)}", f"Use {parameter.range}."))
-            values.pop(key)
-    faults += [(TABLE + key, message, fix) for key, message, fix in conflicts(values)]
+            values.pop(keys[path])
+    faults += [(path_of(key), message, fix) for key, message, fix in conflicts(values)]
     if not faults:
         return JobSpec(model=model, parameters=values), []
     lines = _lines(text)
@@ -59,20 +67,49 @@ def _model_faults(model: object, allowed: tuple[str, ...]) -> Iterator[tuple[str
         yield "model", f"the model {str(model)[:200]!r} is not allowed", fix
 
 
+def _take_stage_faults(given: dict[str, Any], rules: Rules) -> list[tuple[str, str, str]]:
+    """Stages that the run forbids, or that wouldn't run. Keys at fault are removed from `given`."""
+    allowed, faults = stages(rules.limits), []
+    supervised = [path for path in given if path.startswith(f"{SUPERVISED}.")]
+    setting = f"job.stages is {', '.join(allowed)}"
+    if supervised and SUPERVISED not in allowed:
+        message = f"this run allows no supervised stage: {setting}"
+        faults.append((SUPERVISED, message, "Remove [supervised], and train by RL alone."))
+        for path in supervised:
+            del given[path]
+    elif supervised and SUPERVISED_STEPS not in given and "rl" in allowed:
+        message = "[supervised] has no max_steps, so the stage wouldn't run"
+        faults.append((SUPERVISED, message, "Add max_steps to it. 0 leaves the stage out."))
+    if "rl" not in allowed and given.pop(path_of(STEPS), 0) != 0:
+        fix = "Set it to 0, and train under [supervised]."
+        faults.append((path_of(STEPS), f"this run allows no RL: {setting}", fix))
+    return faults
+
+
 def _key_fix(path: str, rules: Rules) -> str:
-    known = ["model", *(TABLE + key for key in rules.parameters)]
+    known = ["model", *map(path_of, rules.parameters)]
     parent, _, leaf = path.lower().rpartition(".")
     # A right name in the wrong table is likelier than a typo, and a typo stays in its table.
     misplaced = [key for key in known if key.rpartition(".")[2] == leaf]
     siblings = [key.rpartition(".")[2] for key in known if key.rpartition(".")[0] == parent]
-    if guess := closest(path, misplaced) or next(iter(misplaced), None):
-        table, _, name = guess.rpartition(".")
-        return f"Write {name} " + (f"under [{table}]." if table else "above the first table.")
+    if misplaced:
+        return f"Write {leaf} {_places(path, misplaced)}."
     if guess := closest(leaf, siblings):
         return f"Did you mean '{guess}'?"
     if siblings and parent:
         return f"Remove it. [{parent}] takes: {', '.join(siblings)}."
-    return f"Remove it. [prime_rl] takes: {', '.join(rules.parameters)}."
+    of_rl = [key for key in rules.parameters if path_of(key) != key]
+    return f"Remove it. [prime_rl] takes: {', '.join(of_rl)}."
+
+
+def _places(path: str, namesakes: list[str]) -> str:
+    """Where a key probably belongs: its likeliest table in each stage that has such a key."""
+    places = []
+    for top in dict.fromkeys(key.partition(".")[0] for key in namesakes):
+        keys = [key for key in namesakes if key.partition(".")[0] == top]
+        table = (closest(path, keys) or keys[0]).rpartition(".")[0]
+        places.append(f"under [{table}]" if table else "above the first table")
+    return " or ".join(reversed(places))
 
 
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

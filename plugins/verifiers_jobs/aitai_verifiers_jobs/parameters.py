@@ -1,4 +1,4 @@
-"""The keys that `[prime_rl]` may hold. They are prime-rl's own, and none names code or a path."""
+"""The keys of `job.toml`. Those of `[prime_rl]` are prime-rl's own. None names code or a path."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,13 +14,47 @@ LR = "trainer.optim.lr"
 SCHEDULER = "trainer.scheduler.type"
 WARMUP = "trainer.scheduler.warmup_steps"
 DECAY = "trainer.scheduler.decay_steps"
+SEQ_LEN = "seq_len"
+RANK = "trainer.model.lora.rank"
+
+SUPERVISED = "supervised"
+SUPERVISED_STEPS = "supervised.max_steps"
+SUPERVISED_BATCH = "supervised.batch_size"
+SUPERVISED_LR = "supervised.lr"
+
+
+def stages(limits: JobLimits) -> tuple[str, ...]:
+    """Limits that no trainer has completed name no stages, and mean RL alone."""
+    return limits.stages or ("rl",)
+
+
+def path_of(key: str) -> str:
+    """Where a key stands in `job.toml`."""
+    return key if key.startswith(f"{SUPERVISED}.") else f"prime_rl.{key}"
 
 
 def allowed(limits: JobLimits) -> dict[str, Parameter]:
     most = limits.max_steps
+    if SUPERVISED not in stages(limits):
+        return _prime_rl(most, _number("Training steps", min(16, most), 1, most))
+    if "rl" in stages(limits):
+        first = _number("Supervised steps, before RL", 0, 0, most)
+        second = _number("Steps of RL", min(16, most), 0, most)
+    else:
+        first = _number("Supervised steps", min(16, most), 1, most)
+        second = _number("Steps of RL, which this run doesn't allow", 0, 0, 0)
     return {
-        STEPS: _number("Training steps", min(16, most), 1, most),
-        "seq_len": _number("Tokens in a rollout, with its prompt", 2048, 64, 8192),
+        SUPERVISED_STEPS: first,
+        SUPERVISED_BATCH: _number("Demonstrations in a step", 8, 1, 256),
+        SUPERVISED_LR: _number("The first step's learning rate", 8e-4, 1e-7, 0.01),
+        **_prime_rl(most, second),
+    }
+
+
+def _prime_rl(most: int, steps: Parameter) -> dict[str, Parameter]:
+    return {
+        STEPS: steps,
+        SEQ_LEN: _number("Tokens in a rollout, with its prompt", 2048, 64, 8192),
         BATCH: _number("Rollouts in a step", 16, 2, 256),
         GROUP: _number("Rollouts of one task", 4, 2, 64),
         "orchestrator.algo.type": _one_of("The advantage", "grpo", "max_rl"),
@@ -34,7 +68,7 @@ def allowed(limits: JobLimits) -> dict[str, Parameter]:
         WARMUP: _number("Warm-up, for linear and cosine", 0, 0, most),
         DECAY: _number("Final decay, for linear", 0, 0, most),
         "trainer.loss.type": _one_of("The loss", "default", "ipo"),
-        "trainer.model.lora.rank": _number("LoRA's rank", 8, 1, 64),
+        RANK: _number("LoRA's rank", 8, 1, 64),
         "trainer.model.lora.alpha": _number("LoRA's alpha", 32.0, 1.0, 256.0),
     }
 
@@ -44,7 +78,9 @@ def conflicts(values: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
     if BATCH in values and GROUP in values and values[BATCH] % values[GROUP]:
         fault = f"batch_size {values[BATCH]} is not a multiple of group_size {values[GROUP]}"
         yield BATCH, fault, "Make the batch a whole number of groups."
-    if SCHEDULER not in values or STEPS not in values:
+    if values.get(STEPS) == values.get(SUPERVISED_STEPS) == 0:
+        yield STEPS, "neither stage has a step", "Raise max_steps here, or under [supervised]."
+    if SCHEDULER not in values or not values.get(STEPS):
         return
     kind, steps = values[SCHEDULER], values[STEPS]
     warmup, decay = values.get(WARMUP, 0), values.get(DECAY, 0)

@@ -1,4 +1,4 @@
-"""Validation: the settings, the source, and then a few scripted rollouts through the job's code."""
+"""Validation: the settings, the source, the demonstrations and a few scripted rollouts."""
 
 import asyncio
 import random
@@ -10,6 +10,7 @@ from typing import Any
 
 from aitai import (
     JobError,
+    JobSpec,
     Problem,
     Reply,
     Request,
@@ -20,13 +21,22 @@ from aitai import (
     Validation,
     WorkerLost,
     closest,
+    final_answer,
     roll_out,
     say,
 )
 from aitai_verifiers_jobs import host, job_toml, source
+from aitai_verifiers_jobs.parameters import (
+    STEPS,
+    SUPERVISED,
+    SUPERVISED_BATCH,
+    SUPERVISED_STEPS,
+    stages,
+)
 from aitai_verifiers_jobs.wire import JobFault
 
 DRAWN_TASKS = 64
+DRAWN_DEMONSTRATIONS = 256
 PLAYED_TASKS = 3
 MAX_PROBLEMS = 30
 
@@ -35,7 +45,7 @@ def validate(folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
     if links := source.check_links(folder):
         return Validation(problems=tuple(links))
     spec, problems = job_toml.check(folder, rules)
-    problems += source.check(folder) or _try_code(folder, rules, sandbox)
+    problems += source.check(folder) or _try_code(folder, spec, rules, sandbox)
     # One report for each place: a broken line fails in every rollout, in different words.
     unique: dict[object, Problem] = {}
     for problem in sorted(problems, key=lambda problem: problem.severity):
@@ -43,29 +53,79 @@ def validate(folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
     return Validation(problems=tuple(unique.values())[:MAX_PROBLEMS], spec=spec)
 
 
-def _try_code(folder: Path, rules: Rules, sandbox: Sandbox, tries: int = 2) -> list[Problem]:
+def _try_code(
+    folder: Path, spec: JobSpec | None, rules: Rules, sandbox: Sandbox, tries: int = 2
+) -> list[Problem]:
     problems: list[Problem] = []
     try:
         with host.start(folder, rules.limits, sandbox, log=None) as job:
             job.limit_to(rules.limits.validation_seconds)
-            problems.extend(_run(job, rules))  # Keeps what it got before an exception.
+            problems.extend(_run(job, spec, rules))  # Keeps what it got before an exception.
     except JobFault as fault:
         problems += fault.problems
     except JobError as breach:
         problems.append(Problem(file=source.FILE, message=str(breach), fix="Keep under that cap."))
     except WorkerLost:
         if tries > 1:  # Once may be the machine's doing. Twice is the job's.
-            return _try_code(folder, rules, sandbox, tries - 1)
+            return _try_code(folder, spec, rules, sandbox, tries - 1)
         message, fix = "the job's process was killed", "Use less memory, and send no signal."
         problems.append(Problem(file=source.FILE, message=message, fix=fix))
     return problems
 
 
-def _run(job: host.Host, rules: Rules) -> Iterator[Problem]:
+def _run(job: host.Host, spec: JobSpec | None, rules: Rules) -> Iterator[Problem]:
     structural = job.load(seed=0)
     yield from structural
+    yield from compare_tools(job.tools(), rules.tools)
+    contents = job.contents()
+    has_demonstrations = bool(contents.demonstrations) and SUPERVISED in stages(rules.limits)
+    if spec is None:  # With faulty settings, check whatever the job has.
+        needed = DRAWN_DEMONSTRATIONS if has_demonstrations else 0
+        with_rl = contents.taskset
+    else:
+        values = spec.parameters
+        needed = int(values.get(SUPERVISED_STEPS, 0)) * int(values.get(SUPERVISED_BATCH, 1))
+        with_rl = values.get(STEPS) != 0
+    if needed:
+        yield from _check_demonstrations(job, min(needed, DRAWN_DEMONSTRATIONS), rules)
+    elif has_demonstrations:
+        message = "the job has demonstrations, and no supervised step to train on them"
+        yield _warning(message, "To use them, set max_steps under [supervised].", job_toml.FILE)
+    if with_rl:
+        yield from _play(job, rules, has_structural_faults=bool(structural))
+
+
+def _check_demonstrations(job: host.Host, limit: int, rules: Rules) -> Iterator[Problem]:
+    """The host refuses malformed ones. These are well formed, and teach what can't score."""
+    try:
+        drawn = job.demonstrations(limit)
+    except host.HostDied:
+        raise
+    except JobFault as fault:
+        yield from fault.problems
+        return
+    unanswered, too_long = [], []
+    for number, demonstration in enumerate(drawn, start=1):
+        if final_answer(demonstration.messages[-1].content) is None:
+            unanswered.append(number)
+        if sum(message.role == "assistant" for message in demonstration.messages) > rules.max_turns:
+            too_long.append(number)
+
+    def warning(numbers: list[int], fault: str, fix: str) -> Problem:
+        some = f"{len(numbers)} of the first {len(drawn)} demonstrations"
+        message = f"{some}, such as number {numbers[0]}, {fault}"
+        return _warning(message, fix, job.contents().demonstrations)
+
+    if unanswered:
+        fix = "End each with 'Answer:' and the answer, which is what the evaluation reads."
+        yield warning(unanswered, "have no 'Answer:' in their last turn", fix)
+    if too_long:
+        fault = f"take more than the evaluation's {rules.max_turns} turns"
+        yield warning(too_long, fault, "Show a shorter way to the answer.")
+
+
+def _play(job: host.Host, rules: Rules, *, has_structural_faults: bool) -> Iterator[Problem]:
     tools = job.tools()
-    yield from compare_tools(tools, rules.tools)
     tasks = job.load_tasks(DRAWN_TASKS)
     rewards: set[float] = set()
     failed = False
@@ -82,7 +142,7 @@ def _run(job: host.Host, rules: Rules) -> Iterator[Problem]:
             except JobFault as fault:
                 failed = True
                 # With no line, it is most likely an echo of a fault that `load` has placed.
-                yield from (p for p in fault.problems if p.line or not structural)
+                yield from (p for p in fault.problems if p.line or not has_structural_faults)
     yield from job.tool_problems()
     if len(rewards) == 1 and not failed:
         yield _warning(
@@ -147,5 +207,5 @@ def _made_up(schema: dict[str, Any], words: Sequence[str], rng: random.Random) -
     return by_type.get(str(schema.get("type")), rng.choice(words))
 
 
-def _warning(message: str, fix: str) -> Problem:
-    return Problem(file=source.FILE, message=message, fix=fix, severity="warning")
+def _warning(message: str, fix: str, file: str = source.FILE) -> Problem:
+    return Problem(file=file, message=message, fix=fix, severity="warning")

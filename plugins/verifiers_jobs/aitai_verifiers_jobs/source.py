@@ -2,10 +2,12 @@
 
 import ast
 from pathlib import Path
+from typing import Final
 
 from aitai import Problem
+from aitai_verifiers_jobs import demonstrations
 
-FILE = "job_env.py"
+FILE: Final = "job_env.py"
 MAX_BYTES = 1_000_000
 
 _OLD_NAMES = {"Rubric", "SingleTurnEnv", "MultiTurnEnv", "ToolEnv", "StatefulToolEnv", "XMLParser"}
@@ -38,6 +40,8 @@ def _plain(path: Path, folder: Path) -> bool:
 def check(folder: Path) -> list[Problem]:
     """Problems that make loading the file pointless."""
     path = folder / FILE
+    if not path.exists() and (folder / demonstrations.FILE).is_file():
+        return []  # A supervised stage with no tools needs no code.
     if not path.is_file():
         return [Problem(file=FILE, message="the file is missing", fix=_NEW_API)]
     if path.stat().st_size > MAX_BYTES:

@@ -1,22 +1,36 @@
 """Writes the two jobs that an agent can start from: the bare template, and a family's starter."""
 
 import ast
+import inspect
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from aitai import AitaiError, Choice, Edit, Family, Message, Rules, Value, tools_and_checker
-from aitai_verifiers_jobs import job_toml, source
-from aitai_verifiers_jobs.parameters import BATCH, GROUP, LR, REPLY_TOKENS, STEPS, TEMPERATURE
+from aitai import (
+    AitaiError,
+    Choice,
+    Family,
+    Item,
+    JobLimits,
+    Message,
+    Rules,
+    UsageError,
+    Value,
+    tools_and_checker,
+)
+from aitai_verifiers_jobs import choices, job_toml, recipe, source
+from aitai_verifiers_jobs import parameters as keys
 
 TRAIN_ITEMS = 256
+"""From a family that generates its items."""
+MAX_ROWS, MAX_ROW_CHARACTERS = 50_000, 10_000_000
+"""From a family with a fixed list of them. The characters are those of all rows together."""
 
 _WORLD = "job_world.py"
-_CONSTANTS: dict[str, Value] = {"CURRICULUM": "shuffled", "CALL_CREDIT": 1.0, "FORMAT_CREDIT": 0.0}
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__),
@@ -27,60 +41,82 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
 
 
+def guide() -> str:
+    return _render("guide.md")
+
+
+def supervised_guide(limits: JobLimits) -> str:
+    """What follows the guide, if these limits allow the stage."""
+    stages = keys.stages(limits)
+    if keys.SUPERVISED not in stages:
+        return ""
+    return _render("guide_supervised.md.jinja", with_rl="rl" in stages)
+
+
 def write_template(folder: Path, rules: Rules) -> list[Choice]:
-    _write_toml(folder, rules, {STEPS: 1, BATCH: 2, GROUP: 2, REPLY_TOKENS: 1})
-    _render(folder / source.FILE, "template.py.jinja")
-    return [_model_choice(rules)]
+    with_rl = "rl" in keys.stages(rules.limits)
+    if with_rl:
+        values = {keys.STEPS: 1, keys.BATCH: 2, keys.GROUP: 2, keys.REPLY_TOKENS: 1}
+        _write_toml(folder, rules, values)
+    else:
+        lowest_lr = rules.parameters[keys.SUPERVISED_LR].low or 0.0
+        smallest = {keys.SUPERVISED_STEPS: 1, keys.SUPERVISED_BATCH: 1}
+        _write_toml(folder, rules, {**smallest, keys.SUPERVISED_LR: lowest_lr})
+    _write(folder / source.FILE, _render("template.py.jinja", with_rl=with_rl))
+    return [choices.of_model(rules)]
+
+
+def write_rows(folder: Path, family: Family, tier: str) -> None:
+    if family.splits is None:
+        return
+    rows = (
+        _row(family, item) | {"turns": list(map(_wire, family.demonstration(item)))}
+        for item in _train_items(family, tier, seed=0)
+    )
+    _write_lines(folder / "data/train.jsonl", rows)
+    _write_lines(folder / "data/opening.jsonl", map(_wire, family.opening(tier).messages))
 
 
 def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: int) -> list[Choice]:
-    defaults = {key: parameter.default for key, parameter in rules.parameters.items()}
-    values = {
-        key: defaults[key] for key in (STEPS, BATCH, GROUP, TEMPERATURE, LR) if key in defaults
-    }
-    values[REPLY_TOKENS] = family.tier(tier).max_tokens
-    world = tools_and_checker(family)
-    train = _rows(family, tier, TRAIN_ITEMS, seed)
-    if not train:
+    world, opening = tools_and_checker(family), family.opening(tier).messages
+    items = _train_items(family, tier, seed)
+    if not items:
         raise AitaiError(f"{family.name} has no train items at tier '{tier}'.")
-    harder = _harder_rows(family, tier, seed)
+    train, harder = [_row(family, item) for item in items], _harder_rows(family, tier, seed)
+    # Last item first, so that RL, which starts with the first, gets items that are new.
+    solved = _solved(family, items[::-1]) if keys.SUPERVISED_STEPS in rules.parameters else []
+    if solved:
+        values = recipe.with_demonstrations(_material(family, opening, solved), rules)
+    elif "rl" in keys.stages(rules.limits):
+        values = recipe.rl_alone(rules)
+    else:
+        raise UsageError(
+            f"{family.name} has no oracle that solves its items with its tools, so there is "
+            "nothing to demonstrate. Give it a solve(), or add rl to job.stages."
+        )
+    if "rl" in keys.stages(rules.limits):
+        values[keys.REPLY_TOKENS] = family.tier(tier).max_tokens
 
+    graded = bool(solved) or not _returns_bool(family)
     _write_toml(folder, rules, values)
-    (folder / source.FILE).write_text(_starter_source(family), encoding="utf-8")
-    (folder / _WORLD).write_text(world, encoding="utf-8")
-    _write_rows(folder / "data/opening.jsonl", map(_wire, family.opening(tier).messages))
-    _write_rows(folder / "data/train.jsonl", train)
-    _write_rows(folder / "data/harder.jsonl", harder)
-
-    def constant(name: str, question: str, options: Sequence[Value]) -> Choice:
-        return _choice(source.FILE, name, _CONSTANTS[name], question, options)
-
-    def setting(key: str, question: str, options: Sequence[Value]) -> Choice:
-        legal = [
-            option for option in options if key in values and rules.parameters[key].allows(option)
-        ]
-        return _choice(job_toml.FILE, key.rpartition(".")[2], values.get(key, ""), question, legal)
-
-    steps = int(values.get(STEPS, 1))
-    lengths = [steps // 2, steps * 3 // 4, steps, min(2 * steps, rules.limits.max_steps)]
-    curricula = ["shuffled", "shortest first", *(["with harder"] if harder else [])]
-    return [
-        _model_choice(rules),
-        constant("CURRICULUM", "In what order should the train items come?", curricula),
-        constant("CALL_CREDIT", "What should correct tool calls earn?", [0.0, 0.5, 1.0]),
-        constant("FORMAT_CREDIT", "What should a well-formed answer earn?", [0.0, 0.2]),
-        setting(STEPS, "How many steps should it train?", lengths),
-        setting(LR, "What learning rate?", [2e-4, 4e-4, 8e-4]),
-        setting(TEMPERATURE, "What sampling temperature?", [0.5, 0.7, 1.0]),
-        setting(GROUP, "How many rollouts of each task?", [2, 4, 8]),
-    ]
+    _write(folder / source.FILE, _starter_source(family, supervised=bool(solved), graded=graded))
+    _write(folder / _WORLD, world)
+    _write_lines(folder / "data/opening.jsonl", map(_wire, opening))
+    _write_lines(folder / "data/train.jsonl", train)
+    _write_lines(folder / "data/harder.jsonl", harder)
+    if solved:
+        rows = ({"prompt": prompt, "turns": list(map(_wire, turns))} for prompt, turns in solved)
+        _write_lines(folder / "data/solved.jsonl", rows)
+    return choices.of_starter(values, rules, has_harder=bool(harder))
 
 
 def is_shipped(folder: Path, family: Family | None) -> bool:
     """Whether the job's code is the template's or the starter's, apart from its constants."""
-    shipped = {source.FILE: [_TEMPLATES.get_template("template.py.jinja").render()]}
+    shipped = {source.FILE: [_render("template.py.jinja", with_rl=rl) for rl in (True, False)]}
     if family:
-        shipped[source.FILE].append(_starter_source(family))
+        for supervised, graded in product((True, False), repeat=2):
+            code = _starter_source(family, supervised=supervised, graded=graded)
+            shipped[source.FILE].append(code)
         shipped[_WORLD] = [tools_and_checker(family)]
     # Any other module here could be imported in a library's place.
     modules = [p for p in folder.rglob("*") if p.suffix in (".py", ".pyc", ".so")]
@@ -102,68 +138,73 @@ def _program(text: str | bytes) -> str | None:
         return None
 
 
-def _starter_source(family: Family) -> str:
-    lines = {name: _line(name, value) for name, value in _CONSTANTS.items()}
-    plain = [tool for tool in family.tools if not getattr(tool, "takes_world", True)]
-    template = _TEMPLATES.get_template("starter.py.jinja")
-    return template.render(family=family, constants=lines, plain=plain)
+def _starter_source(family: Family, *, supervised: bool, graded: bool) -> str:
+    return _render(
+        "starter.py.jinja",
+        family=family,
+        constants={name: choices.line(name, value) for name, value in choices.CONSTANTS.items()},
+        plain=[tool for tool in family.tools if not getattr(tool, "takes_world", True)],
+        supervised=supervised,
+        graded=graded,
+    )
 
 
-def _model_choice(rules: Rules) -> Choice:
-    models = rules.limits.models
-    return _choice(job_toml.FILE, "model", models[0], "Which base model?", models)
+def _returns_bool(family: Family) -> bool:
+    return inspect.signature(family.check).return_annotation in (bool, "bool")
 
 
-def _choice(
-    path: str, name: str, current: Value, question: str, options: Sequence[Value]
-) -> Choice:
-    """A choice between values for the line `name = current`."""
-    old = _line(name, current)
-    edits = {
-        str(option): None
-        if option == current
-        else Edit(path=path, old=old, new=_line(name, option))
-        for option in (options if current in options else [*options, current])
-    }
-    return Choice(name=name.lower(), question=question, options=edits)
+def _train_items(family: Family, tier: str, seed: int) -> list[Item]:
+    stream = family.stream(tier, "train", seed)
+    if family.splits is None:
+        return list(islice(stream, TRAIN_ITEMS))
+    items, characters = [], 0
+    for item in islice(stream, MAX_ROWS):
+        items.append(item)
+        characters += len(item.model_dump_json(exclude_defaults=True))
+        if characters > MAX_ROW_CHARACTERS:
+            break
+    return items
 
 
-def _line(name: str, value: Value) -> str:
-    return f"{name} = {json.dumps(value, ensure_ascii=False)}"
-
-
-def _write_toml(folder: Path, rules: Rules, values: Mapping[str, Value]) -> None:
-    tables: dict[str, dict[str, Value]] = {}
-    for path in rules.parameters:
-        if path in values:
-            table, _, key = (job_toml.TABLE + path).rpartition(".")
-            tables.setdefault(table, {})[key] = values[path]
-    _render(folder / job_toml.FILE, "job.toml.jinja", model=rules.limits.models[0], tables=tables)
-
-
-def _render(path: Path, template: str, **values: Any) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(_TEMPLATES.get_template(template).render(values), encoding="utf-8")
-
-
-def _rows(family: Family, tier: str, n: int, seed: int) -> list[dict[str, Any]]:
-    return [
-        item.model_dump(include={"prompt", "answer", "world"})
-        | {
-            "calls": [
-                {"name": call.name, "arguments": json.loads(call.arguments)}
-                for call, _ in family.solution(item).steps
-            ]
-        }
-        for item in islice(family.stream(tier, "train", seed), n)
+def _solved(family: Family, items: Sequence[Item]) -> list[tuple[str, tuple[Message, ...]]]:
+    """The prompt and the oracle's turns, for each item that the oracle gets right."""
+    solved = [
+        (item.prompt, family.demonstration(item)) for item in items if family.solution(item).correct
     ]
+    # An oracle that has tools and never calls one is told the answers. It would teach guessing.
+    if family.tools and not any(turns[0].tool_calls for _, turns in solved):
+        return []
+    return solved
+
+
+def _material(
+    family: Family, opening: Sequence[Message], solved: Sequence[tuple[str, Sequence[Message]]]
+) -> recipe.Material:
+    tools = " ".join(f"{tool.signature}: {tool.description}" for tool in family.toolbox.specs)
+    shared = recipe.estimate_tokens([*opening, Message(role="system", content=tools)])
+    lengths = [
+        shared + recipe.estimate_tokens([Message(role="user", content=prompt), *turns])
+        for prompt, turns in solved
+    ]
+    return recipe.Material(lengths, fixed=family.splits is not None)
+
+
+def _row(family: Family, item: Item) -> dict[str, Any]:
+    calls = [
+        {"name": call.name, "arguments": json.loads(call.arguments)}
+        for call, _ in family.solution(item).steps
+    ]
+    return item.model_dump(include={"prompt", "answer", "world"}) | {"calls": calls}
 
 
 def _harder_rows(family: Family, tier: str, seed: int) -> list[dict[str, Any]]:
     """Items of the next tier that can be solved within this tier's turns."""
     tiers = list(family.tiers)
     following = tiers[tiers.index(tier) + 1 :]
-    rows = _rows(family, following[0], TRAIN_ITEMS // 3, seed) if following else []
+    if not following:
+        return []
+    items = islice(family.stream(following[0], "train", seed), TRAIN_ITEMS // 3)
+    rows = [_row(family, item) for item in items]
     return [row for row in rows if len(row["calls"]) < family.tier(tier).max_turns]
 
 
@@ -171,6 +212,20 @@ def _wire(message: Message) -> dict[str, Any]:
     return message.model_dump(mode="json", exclude_defaults=True) | {"content": message.content}
 
 
-def _write_rows(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    path.parent.mkdir(exist_ok=True)
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+def _write_toml(folder: Path, rules: Rules, values: Mapping[str, Value]) -> None:
+    tables = choices.tables(values, rules)
+    text = _render("job.toml.jinja", model=rules.limits.models[0], tables=tables)
+    _write(folder / job_toml.FILE, text)
+
+
+def _write_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    _write(path, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+
+
+def _render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(values)

@@ -1,6 +1,6 @@
 """The lines that pass between a `JobHost` and its process: one request, then one response."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -20,6 +20,14 @@ class Response(Frozen):
     problems: tuple[Problem, ...] = ()
     fatal: bool = False
     """The process can answer nothing more."""
+
+
+class Contents(Frozen):
+    """What a job has to train on."""
+
+    taskset: bool
+    demonstrations: Literal["", "job_env.py", "data/demonstrations.jsonl"]
+    """The file that they come from, if any."""
 
 
 class JobFault(JobError):

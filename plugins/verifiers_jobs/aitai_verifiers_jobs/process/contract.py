@@ -4,7 +4,7 @@ import ast
 import inspect
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeGuard
 
 import verifiers.v1 as vf
 from verifiers.v1.state import state_cls
@@ -14,6 +14,11 @@ from aitai import Problem
 from aitai_verifiers_jobs.process.blame import problem_at
 from aitai_verifiers_jobs.source import FILE
 from aitai_verifiers_jobs.wire import JobFault
+
+
+def has_taskset(module: ModuleType) -> bool:
+    """Whether the module defines one, even if it forgets to export it."""
+    return any(_is_subclass(value, vf.Taskset) for value in vars(module).values())
 
 
 def taskset_class(module: ModuleType) -> Any:
@@ -81,7 +86,11 @@ def check_task(task: Any) -> Iterator[Problem]:
 
 def _exported(module: ModuleType, base: type) -> list[type]:
     values = (getattr(module, name, None) for name in getattr(module, "__all__", ()))
-    return [v for v in values if isinstance(v, type) and issubclass(v, base) and v is not base]
+    return [value for value in values if _is_subclass(value, base)]
+
+
+def _is_subclass(value: object, base: type) -> TypeGuard[type]:
+    return isinstance(value, type) and issubclass(value, base) and value is not base
 
 
 def _runs_as_script(kind: type) -> bool:

@@ -6,6 +6,7 @@ import math
 import random
 import sys
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any, SupportsFloat
 
 import numpy as np
@@ -14,17 +15,22 @@ from verifiers.v1.errors import TaskError
 from verifiers.v1.utils.decorators import invoke
 from verifiers.v1.utils.generic import concrete_type
 
-from aitai import Grade, Message, Problem, Rollout, ToolCall, ToolSpec
-from aitai_verifiers_jobs.process import contract, traces
+from aitai import Demonstration, Grade, Message, Problem, Rollout, ToolCall, ToolSpec
+from aitai_verifiers_jobs import demonstrations, source
+from aitai_verifiers_jobs.process import contract, drawing, traces
 from aitai_verifiers_jobs.process.blame import job_folder, problem_at, problem_from
 from aitai_verifiers_jobs.process.tools import Tools
-from aitai_verifiers_jobs.wire import MAX_REWARD, JobFault
+from aitai_verifiers_jobs.wire import MAX_REWARD, Contents, JobFault
+
+_PAGE_BYTES = 2**20
 
 
 class Environment:
     def __init__(self) -> None:
         self._tools = Tools()
+        self._module = ModuleType("job_env")
         self._taskset: Any = None
+        self._demonstrations: list[Demonstration] = []
         self._tasks: list[Any] = []
         self._handles = itertools.count()
         self._open: dict[int, tuple[Any, Any]] = {}
@@ -33,7 +39,11 @@ class Environment:
         random.seed(seed)
         np.random.seed(seed % 2**32)
         sys.path.insert(0, str(job_folder()))
-        module = importlib.import_module("job_env")
+        if (job_folder() / source.FILE).exists():
+            self._module = importlib.import_module("job_env")
+        module = self._module
+        if self.contents().demonstrations and not contract.has_taskset(module):
+            return []  # The supervised stage needs a taskset only for its tools.
         kind = contract.taskset_class(module)
         config = (concrete_type(kind, vf.TasksetConfig) or vf.TasksetConfig)(id="job_env")
         self._taskset = kind(config)
@@ -48,6 +58,32 @@ class Environment:
             problems += error.problems if isinstance(error, JobFault) else [problem_from(error)]
         return problems
 
+    def contents(self) -> Contents:
+        taskset = self._taskset is not None
+        if hasattr(self._module, demonstrations.FUNCTION):
+            return Contents(taskset=taskset, demonstrations=source.FILE)
+        if (job_folder() / demonstrations.FILE).is_file():
+            return Contents(taskset=taskset, demonstrations=demonstrations.FILE)
+        return Contents(taskset=taskset, demonstrations="")
+
+    def draw_demonstrations(self, limit: int) -> int:
+        function, tools = getattr(self._module, demonstrations.FUNCTION, None), self._tools.specs
+        if function is None:
+            self._demonstrations = drawing.from_file(tools, limit)
+        else:
+            self._demonstrations = list(drawing.from_function(function, tools, limit))
+        return len(self._demonstrations)
+
+    def demonstrations_from(self, start: int) -> list[Demonstration]:
+        """Some of those drawn, since one answer has a cap on its length."""
+        page, size = [], 0
+        for demonstration in self._demonstrations[start:]:
+            page.append(demonstration)
+            size += len(demonstration.model_dump_json())
+            if size > _PAGE_BYTES:
+                break
+        return page
+
     def tools(self) -> list[ToolSpec]:
         return self._tools.specs
 
@@ -55,6 +91,9 @@ class Environment:
         return list(self._tools.problems.values())
 
     def load_tasks(self, limit: int) -> int:
+        if self._taskset is None:
+            fix = "Define one and list it in __all__, or set max_steps = 0 under [prime_rl]."
+            raise JobFault(Problem(file=source.FILE, message="RL has no taskset", fix=fix))
         load = self._taskset.load
         tasks = list(itertools.islice(self._taskset, limit))
         if not tasks:
@@ -107,7 +146,7 @@ class Environment:
             failure = problem_from(error.__cause__ or error)
         else:
             if _usable(trace.reward):
-                terms = {name: r.score for name, r in trace.rewards.items() if r is not None}
+                terms = {name: r.score for name, r in trace.rewards.items() if r and r.weight}
                 return Grade(reward=trace.reward, terms=terms)
             message = f"the rewards add up to {trace.reward}"
             failure = problem_at(type(task), message, "Keep every reward and weight finite.")

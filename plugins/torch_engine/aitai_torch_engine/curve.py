@@ -1,0 +1,38 @@
+"""Counts steps and tokens across a job's stages, which share one curve and one cap on tokens."""
+
+from typing import Literal
+
+from aitai import Grade, Training, TrainStep
+
+
+class Curve:
+    def __init__(self, training: Training, steps: int) -> None:
+        self._training, self._steps = training, steps
+        self._step = self._tokens = 0
+
+    def count(self, tokens: int) -> None:
+        """Add the next batch's tokens. If that leaves it `past_cap`, don't train on the batch."""
+        self._tokens += tokens
+
+    @property
+    def past_cap(self) -> bool:
+        return self._tokens > self._training.limits.max_tokens
+
+    def report(
+        self,
+        stage: Literal["supervised", "rl"],
+        metrics: dict[str, float],
+        grade: Grade | None = None,
+    ) -> None:
+        self._step += 1
+        self._training.on_step(
+            TrainStep(
+                step=self._step,
+                steps=self._steps,
+                stage=stage,
+                reward=grade.reward if grade else None,
+                terms=grade.terms if grade else {},
+                tokens=self._tokens,
+                metrics=metrics,
+            )
+        )

@@ -1,0 +1,100 @@
+"""The starter job's settings, sized to its data and to the run's caps."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from aitai import Message, Rules, Value
+from aitai_verifiers_jobs import parameters as keys
+
+# For a family that generates its items, so that no demonstration is seen twice.
+GENERATED: dict[str, Value] = {
+    keys.SUPERVISED_STEPS: 24,
+    keys.SUPERVISED_BATCH: 8,
+    keys.SUPERVISED_LR: 8e-4,
+    keys.STEPS: 2,
+    keys.LR: 2e-4,
+}
+
+# For a fixed list of rows. RL is left out: the rows already hold all that a rubric could pay for.
+FIXED_ROWS: dict[str, Value] = {keys.SUPERVISED_BATCH: 8, keys.SUPERVISED_LR: 8e-4, keys.STEPS: 0}
+PASSES = 3
+FEWEST_STEPS = 24
+
+_OF_RL = (keys.STEPS, keys.BATCH, keys.GROUP, keys.TEMPERATURE, keys.LR)
+_PIECE = re.compile(rb"[A-Za-z]{1,8}|[^ ]")
+_TOKENS_AROUND_A_MESSAGE = 5
+
+
+@dataclass(frozen=True)
+class Material:
+    """The demonstrations that a starter job has."""
+
+    lengths: Sequence[int]
+    """About how many tokens each has, with its prompt."""
+    fixed: bool
+    """Whether they are all that there are."""
+
+
+def estimate_tokens(messages: Sequence[Message]) -> int:
+    """With no tokenizer at hand: one for a short word, a digit, a sign or a byte beyond ASCII."""
+    total = 0
+    for message in messages:
+        total += len(_PIECE.findall(message.content.encode()))
+        if message.role != "tool":
+            total += _TOKENS_AROUND_A_MESSAGE
+        for call in message.tool_calls:
+            total += len(re.findall(r"[A-Za-z]+|\d", f"{call.name} {call.arguments}"))
+    return total
+
+
+def rl_alone(rules: Rules) -> dict[str, Value]:
+    return {key: rules.parameters[key].default for key in _OF_RL if key in rules.parameters}
+
+
+def with_demonstrations(material: Material, rules: Rules) -> dict[str, Value]:
+    values = rl_alone(rules) | (FIXED_ROWS if material.fixed else GENERATED)
+    if "rl" not in keys.stages(rules.limits):
+        values = {key: value for key, value in values.items() if key not in _OF_RL}
+        values[keys.STEPS] = 0
+    affordable = rules.limits.max_tokens / fmean(material.lengths)
+    most_steps = int(rules.parameters[keys.SUPERVISED_STEPS].high or rules.limits.max_steps)
+    if material.fixed:
+        batch = int(values[keys.SUPERVISED_BATCH])
+        values |= _passes_over(len(material.lengths), batch, affordable, most_steps)
+    else:
+        values |= _shortened(values, affordable, most_steps)
+    if keys.SEQ_LEN in rules.parameters:
+        usual = int(rules.parameters[keys.SEQ_LEN].default)
+        if (roomy := 2 * max(material.lengths)) > usual:
+            values[keys.SEQ_LEN] = roomy
+    return {key: _in_range(key, values[key], rules) for key in values if key in rules.parameters}
+
+
+def _passes_over(rows: int, batch: int, affordable: float, most_steps: int) -> dict[str, Value]:
+    """Where steps run short, batches grow. Where tokens do, there are fewer passes."""
+    wanted = min(max(PASSES * rows, FEWEST_STEPS * batch), affordable)
+    batch = max(batch, math.ceil(wanted / most_steps))
+    return {keys.SUPERVISED_STEPS: max(1, int(wanted / batch)), keys.SUPERVISED_BATCH: batch}
+
+
+def _shortened(values: dict[str, Value], affordable: float, most_steps: int) -> dict[str, Value]:
+    """Each stage's steps. If the cap on tokens can't pay for both, they shrink alike."""
+    batches = {keys.SUPERVISED_STEPS: keys.SUPERVISED_BATCH, keys.STEPS: keys.BATCH}
+    steps = {key: min(int(values[key]), most_steps) for key in batches if values[key]}
+    wanted = sum(count * int(values.get(batches[key], 1)) for key, count in steps.items())
+    share = min(1.0, affordable / wanted)
+    return {key: max(1, int(count * share)) for key, count in steps.items()}
+
+
+def _in_range(key: str, value: Value, rules: Rules) -> Value:
+    """A trainer may take a narrower range than the format's."""
+    parameter = rules.parameters[key]
+    if not isinstance(value, str):
+        if parameter.low is not None and value < parameter.low:
+            return parameter.low
+        if parameter.high is not None and value > parameter.high:
+            return parameter.high
+    return value
