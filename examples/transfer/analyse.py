@@ -1,4 +1,4 @@
-"""The analysis of the experiment in docs/experiment.md. It only reads a run, or its results."""
+"""The analysis of the experiment in docs/experiment.md. It reads a run, or a zip archive of one."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from aitai_report import findings
 from aitai_report.arms import Arm
 from aitai_report.intervals import Interval
 
-RUN = click.argument("run", type=click.Path(exists=True, file_okay=False, path_type=Path))
+RUN = click.argument("run", type=click.Path(exists=True, path_type=Path))
 ORDER = ["trained", "untrained", "random", "fixed", "starter", "noop"]
 
 

@@ -26,7 +26,7 @@ arm() {
 
 case ${1:-} in
 train)
-    once "$run" run --preset laptop --seed 1 --set evaluation.dev_items=0 \
+    once "$run" run --preset laptop --seed 1 --set job.stages=rl --set evaluation.dev_items=0 \
         --set inner_trainers.torch.dtype=float32 --set outer_trainers.torch.dtype=float32
     python "$here/analyse.py" fixed "$run" > "$run/fixed.toml"
     ;;

@@ -32,6 +32,18 @@ def test_episodes_go_to_csv_and_jsonl_and_text_stays_text(run, cli):
     assert "\x1b" not in cli("show", "run", crashed).stdout
 
 
+def test_the_episodes_of_a_runs_evaluations_are_exported_once(transfer, cli):
+    def held_out(*runs):
+        assert cli("report", *runs, "--csv", "all.csv").exit_code == 0
+        with Path("all.csv").open(newline="", encoding="utf-8") as file:
+            rows = [row for row in csv.DictReader(file) if row["family"] == "triage"]
+        assert len(rows) == 70 and {row["split"] for row in rows} == {"sealed"}
+        return {(row["run"], row["folder"]) for row in rows if row["agent"] == "random"}
+
+    assert held_out(transfer) == {("transfer", "evals/random")}
+    assert held_out(transfer, transfer / "evals/random") == {("random", ".")}
+
+
 def test_an_export_never_replaces_a_file_of_the_run(run, cli):
     for flag, name in (
         ("--jsonl", "episodes.jsonl"),

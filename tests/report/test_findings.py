@@ -7,6 +7,7 @@ from statistics import fmean
 from types import SimpleNamespace
 
 import pytest
+from scipy import stats
 
 import aitai
 from aitai.store.records import EvaluationNote, RunInfo
@@ -18,7 +19,7 @@ WORTH = {"model": {"small": 0.0, "large": 0.2}, "lr": {"low": 0.0, "mid": 0.05, 
 
 
 def stored(root, records, done=0, **values):
-    settings = aitai.Setup(aitai.load_settings(**{"seed": 1, "families": FAMILIES} | values))
+    settings = aitai.RunPlugins(aitai.load_settings(**{"seed": 1, "families": FAMILIES} | values))
     info = RunInfo(
         started=datetime.now(UTC), settings=settings.resolved(with_agent=True), versions={}
     )
@@ -102,6 +103,25 @@ def test_a_round_has_every_family_and_an_unfinished_one_is_left_out():
     assert first.over_first is None and first.reward.value == pytest.approx(0.51)
     # The families differ by far more than this, and that is no noise.
     assert 0.08 < second.over_first.low < 0.1 < second.over_first.high < 0.12
+
+
+def test_an_arms_intervals_count_partly_right_answers():
+    """No answer is wholly right, and the episodes are alike, so only graded items give a width."""
+    before, after = [0.1, 0.2, 0.3, 0.2, 0.2], [0.2, 0.4, 0.6, 0.8, 0.5]
+    scores = [aitai.Scores(verdicts=["wrong_answer"] * 5, values=each) for each in (before, after)]
+    about = {"family": "triage", "agent": "starter", "evaluation": True, "n": 5}
+    records = [episode(0, seed, 0.7, post=0.5, best_pre=0.2, **about) for seed in range(2)]
+    run = stored("run", records, agent="starter")
+    model = aitai.ModelInfo(name="m", revision="1", parameters=1)
+    known = {"family": "triage", "tier": "easy", "model": model, "scorer": "", "key": ""}
+    run.add_baseline(aitai.Baseline(**known, scores=scores[0]))
+    for record in records:
+        result = aitai.Result(status="scored", scores=scores[1])
+        aitai.write_json(run.episode_folder(record.id) / "result.json", result)
+    [arm] = findings(run.root).arms
+    assert arm.score[1:] == pytest.approx(stats.ttest_1samp(after, 0).confidence_interval())
+    assert arm.uplift[1:] == pytest.approx(stats.ttest_rel(after, before).confidence_interval())
+    assert arm.reward.low < 0.6
 
 
 def test_the_last_checkpoint_is_set_against_each_arm_and_settings_keep_arms_apart():

@@ -56,5 +56,29 @@ def test_families_have_items_of_their_own_and_episodes_alone_would_cover_too_lit
     assert covered(episodes_only, 0.1) < 0.8
 
 
+@pytest.mark.parametrize(("episodes", "items", "fields"), [(4, 100, 5), (16, 50, 3), (10, 32, 20)])
+def test_graded_scores_near_the_top_of_their_range(episodes, items, fields):
+    """An item's score is the share of its fields that are right."""
+    rng, means, differences = np.random.default_rng(2), [], []
+
+    def graded(chances):
+        skills = rng.uniform(-0.03, 0.03, (episodes, 1))
+        rows = rng.binomial(fields, chances + skills) / fields
+        return [Observation(row.mean(), "items", row - row.mean()) for row in rows]
+
+    for _ in range(TRIALS):
+        chances = 0.97 - 0.6 * rng.beta(1, 3, items)
+        first = graded(chances)
+        means.append(intervals.mean(first))
+        differences.append(intervals.difference(first, graded(0.8 * chances)))
+    assert 0.925 <= covered(means, 0.82) <= 0.975
+    assert 0.925 <= covered(differences, 0.2 * 0.82) <= 0.975
+
+
+def test_the_width_is_students():
+    found = intervals.mean([Observation(value, "items") for value in (1, 2, 3, 4, 5)])
+    assert (found.high - 3) / np.sqrt(0.5) == pytest.approx(2.7764, abs=1e-4)
+
+
 def test_one_episode_gives_no_interval():
     assert intervals.mean([Observation(0.5, "items")]) == (0.5, None, None)

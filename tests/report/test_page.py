@@ -1,113 +1,213 @@
-"""The report in headless Chromium, with no network."""
+"""The report in headless Chromium, used as a person would use it."""
 
+import re
 import shutil
-from contextlib import contextmanager
 from statistics import fmean
 
 import pytest
+from playwright.sync_api import expect
 
+import aitai
 import aitai_report
 from aitai_report import details
 from support import made_up_runs
 from support.made_up_runs import HOSTILE
 
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+TRACEBACK = 'Traceback (most recent call last):\n  File "job_env.py", line 3\nKeyError: 1'
+# The text of each cell and chart label that is cut off by its card or by the window.
+CUT_OFF = """() => [...document.querySelectorAll("td, .legend button, .main-svg text")]
+    .filter((element) => {
+        const own = element.getBoundingClientRect();
+        const outer = element.closest(".plot, .table, .card")?.getBoundingClientRect();
+        return outer && own.width
+            && (own.left < outer.left - 1 || own.right > Math.min(outer.right, innerWidth) + 1);
+    }).map((element) => element.textContent)"""
 
-
-@pytest.fixture
-def opened():
-    from playwright.sync_api import sync_playwright
-
-    @contextmanager
-    def open_page(path, **options):
-        with sync_playwright() as driver:
-            browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-            page, faults = browser.new_context(offline=True, **options).new_page(), []
-            page.on("pageerror", faults.append)
-            page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-            page.on("request", lambda sent: sent.url.startswith("http") and faults.append(sent.url))
-            page.goto(path.absolute().as_uri())
-            yield page
-            assert faults == []
-
-    return open_page
+expect.set_options(timeout=30_000)
 
 
 def card(page, title):
     return page.locator(".card", has=page.get_by_role("heading", name=title, exact=True))
 
 
-def drawn(page, title):
-    return {
-        trace["name"]: trace
-        for trace in card(page, title).first.locator(".plot").evaluate("e => e.data")
-        if "name" in trace
-    }
+def traces(page, title):
+    found = card(page, title).first.locator(".plot").evaluate("plot => plot.data")
+    return {trace["name"]: trace for trace in found if "name" in trace}
 
 
-def test_it_shows_a_chain_of_runs_and_each_episode_with_all_text_as_text(opened, tmp_path):
-    first = made_up_runs.write(tmp_path / "first", 3, text=HOSTILE)
-    second = made_up_runs.write(tmp_path / "second", 2, start=3, earlier=first.root, text=HOSTILE)
-    with opened(aitai_report.write_report([second.root])) as page:
-        reward = drawn(page, "Reward")
-        last = [
-            e
-            for e in second.episodes()
-            if e.step == 2 and not e.evaluation and e.reward is not None
-        ]
-        assert reward["reward"]["x"] == reward["noop"]["x"] == [1, 2, 3, 4, 5]
-        assert reward["reward"]["y"][-1] == pytest.approx(fmean(e.reward for e in last), abs=1e-4)
-        assert all(reach > 0 for reach in reward["reward"]["error_y"]["array"])
-        terms = drawn(page, "Reward by term").values()
-        assert sum(term["y"][-1] for term in terms) == pytest.approx(
-            reward["reward"]["y"][-1], abs=1e-3
-        )
-        assert sum(each["y"][0] for each in drawn(page, "Outcomes").values()) == pytest.approx(1)
-        assert page.locator("main .plot .main-svg").count() >= 8
-        held_out = card(page, "Held-out evaluation").locator("tbody td:nth-child(4)")
-        assert held_out.all_inner_texts() == ["0", "3", "5"]
-        money = card(page, "Machines and money").inner_text()
-        assert "2 x NVIDIA A40" in money and "17%" in money and "tokens (tinker)" in money
-
-        page.get_by_label("Filter episodes").fill("scored ledger")
-        page.locator("td button").first.click()
-        dialog = page.locator("dialog")
-        dialog.locator(".plot .main-svg").first.wait_for()
-        text = dialog.text_content()
-        assert text.count(HOSTILE) == 3 and "The job is valid." in text and "before: format" in text
-        assert page.locator("img, a").count() == 0 and page.evaluate("window.hacked") is None
+def column(page, title, name):
+    return card(page, title).locator(f'td[data-label="{name}"]').all_inner_texts()
 
 
-def test_runs_compare_on_one_page_that_fits_a_phone_in_the_dark(opened, cli, tmp_path, repository):
-    stored = shutil.copytree(repository / "tests/data/format-1", tmp_path / "stored")
-    made_up_runs.write(tmp_path / "other", 20)
-    assert cli("report", stored, "other", "--out", "both.html").stdout == "Wrote both.html\n"
-    phone = {"viewport": {"width": 375, "height": 700}, "color_scheme": "dark"}
-    with opened(tmp_path / "both.html", **phone) as page:
-        assert set(drawn(page, "Reward")) == {
-            "stored",
-            "other",
-            "noop for stored",
-            "noop for other",
-        }
-        assert "1 to 6 of 6" in card(page, "Each episode").inner_text()
-        page.get_by_label("Run", exact=True).select_option("other")
-        assert "1 to 25 of 172" in card(page, "Each episode").inner_text()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        assert page.locator(".plot").first.evaluate("e => e.layout.paper_bgcolor") == "#1d2026"
+def open_episode(page, words):
+    page.get_by_label("Filter episodes").fill(words)
+    card(page, "Each episode").locator("td button").first.click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    return page.get_by_role("dialog")
 
 
-def test_a_run_of_20_000_episodes_draws_a_page_of_them_and_unpacks_no_details(
+def test_the_first_screen_answers_and_links_to_the_rest(opened, experiment, tmp_path):
+    page = opened(aitai_report.write_report([experiment], tmp_path / "page.html"))
+    for title, text in {
+        "Did the agent learn?": "Yes: +0.137 [+0.060, +0.214]",
+        "How did it do on held-out families?": "it clearly leads noop and random.",
+        "What did it cost?": "190 jobs trained for 83 minutes",
+        "Reward by round": "noop",
+        "Held-out results": "The best untrained model scores 0.31.",
+    }.items():
+        expect(card(page, title)).to_be_in_viewport(ratio=1)
+        expect(card(page, title)).to_contain_text(text)
+    names, scores, leads = (
+        column(page, "Held-out results", name)
+        for name in ("agent", "score", "the last checkpoint's lead")
+    )
+    assert names == ["guided at step 30", "guided untrained", "fixed", "noop", "random", "starter"]
+    assert [score[:4] for score in scores] == ["0.44", "0.38", "0.45", "0.31", "0.35", "0.30"]
+    assert ["▲" in lead for lead in leads] == [False, False, False, True, True, False]
+
+    page.get_by_role("link", name="Episodes").click()
+    expect(page.get_by_label("Filter episodes")).to_be_in_viewport()
+    page.get_by_label("Filter episodes").fill("triage")
+    expect(page.get_by_role("status")).to_have_text("1 to 25 of 70")
+    page.get_by_role("button", name="Next").click()
+    expect(page.get_by_role("status")).to_have_text("26 to 50 of 70")
+    text = open_episode(page, "held out step 30").inner_text()
+    for shown in (
+        r"best_pre\s0.313",
+        r"after\s0.391 \[0.281, 0.513\]",
+        r"lr\s0.0002",
+        "evals/trained",
+    ):
+        assert re.search(shown, text)
+    assert "Not kept in this copy of the run: its transcript, job files and rollouts." in text
+    page.keyboard.press("Escape")
+
+    with page.expect_download() as saving:
+        page.get_by_role("button", name="Save Reward by round").click()
+    assert saving.value.suggested_filename == "transfer-reward-by-round.svg"
+    labels = set(re.findall(r">([^<>]+)</text>", saving.value.path().read_text()))
+    assert {"Reward by round", "transfer", "reward", "noop", "the round's last step"} <= labels
+
+
+def test_nothing_collapses_or_is_cut_off_in_the_dark_or_in_a_narrower_window(
+    opened, drawn, experiment, tmp_path
+):
+    page = opened(aitai_report.write_report([experiment], tmp_path / "page.html"))
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator(".plot .main-svg").first).to_have_css("background-color", "rgb(29, 32, 38)")
+    for width in (900, 390):
+        page.set_viewport_size({"width": width, "height": 844})
+        drawn(page)
+        areas = [area.bounding_box() for area in page.locator(".plot .nsewdrag").all()]
+        assert len(areas) == 11 and all(a["width"] > 100 and a["height"] > 60 for a in areas)
+        assert page.evaluate(CUT_OFF) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+    for answer in page.locator(".answer").all():
+        expect(answer).to_be_in_viewport(ratio=1)
+    keys = card(page, "Training settings").locator(".ytick").all_text_contents()
+    assert "orchestrator.train.sampling.temperature" in keys
+
+
+def test_an_episodes_window_by_mouse_and_keyboard_with_all_text_as_text(opened, drawn, tmp_path):
+    text = f"{HOSTILE}\n{TRACEBACK}"
+    run = made_up_runs.write(tmp_path / "run", 6, text=text)
+    lost = aitai.EpisodeRecord(id="006-09", step=6, family="ledger", attempts=1, outcome="lost")
+    aitai.append_line(run.root / "episodes.jsonl", lost)
+    page = opened(aitai_report.write_report([run.root]))
+    both = next(e.id for e in run.episodes() if len(run.curve(e.id)) == 5)
+    dialog = open_episode(page, both)
+    drawn(page)
+    assert dialog.locator("tbody tr").all_inner_texts() == [
+        "supervised\t2\t200\tloss from 2.500 to 0.500",
+        "RL\t3\t300\trubric from 0.250 to 0.750",
+    ]
+    curve = traces(page, "Training curve")
+    assert (curve["supervised: loss"]["x"], curve["RL: rubric"]["x"]) == ([1, 2], [3, 4, 5])
+    assert dialog.locator(".ytitle, .y2title").all_text_contents() == ["loss", "rubric"]
+    turns = ["assistant", "tool: multiply", "assistant"]
+    assert dialog.locator(".role").all_inner_texts() == ["user", "expected answer", *turns, *turns]
+    assert (
+        dialog.inner_text().count(HOSTILE) == 3 and "Before training: format" in dialog.inner_text()
+    )
+
+    settings = dialog.get_by_text("max_steps = ")
+    expect(settings).to_be_hidden()
+    dialog.get_by_text("Every training setting").click()
+    expect(settings).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(settings).to_be_hidden()
+
+    box = dialog.bounding_box()
+    page.mouse.click(box["x"] + 5, box["y"] + 200)
+    page.mouse.down()
+    page.mouse.move(5, 200)
+    page.mouse.up()
+    expect(dialog).to_be_visible()
+    page.mouse.click(5, 200)
+    expect(dialog).to_be_hidden()
+    expect(page.get_by_role("button", name=both, exact=True)).to_be_focused()
+
+    assert TRACEBACK in open_episode(page, "crashed").locator(".error").inner_text()
+    page.get_by_role("button", name="Close").click()
+    assert page.locator("img, a:not(nav a)").count() == 0 and page.evaluate("window.hacked") is None
+
+    page.get_by_label("Filter episodes").fill("")
+    rewards = sorted(e.reward for e in run.episodes() if e.reward is not None)
+    card(page, "Each episode").get_by_role("button", name="reward").click()
+    assert column(page, "Each episode", "reward")[0] == f"{rewards[-1]:.3f}"
+    page.keyboard.press("Enter")
+    assert column(page, "Each episode", "reward") == [f"{each:.3f}" for each in rewards[:25]]
+
+
+def test_a_warm_start_continues_its_parents_curves(opened, tmp_path):
+    first = made_up_runs.write(tmp_path / "first", 3)
+    second = made_up_runs.write(tmp_path / "second", 2, start=3, earlier=first.root)
+    page = opened(aitai_report.write_report([second.root]))
+    reward = traces(page, "Reward by step")
+    last = [e.reward for e in second.episodes() if e.id.startswith("002") and e.reward is not None]
+    assert reward["reward"]["x"] == reward["noop"]["x"] == [1, 2, 3, 4, 5]
+    assert reward["reward"]["y"][-1] == pytest.approx(fmean(last), abs=1e-4)
+    assert all(reach > 0 for reach in reward["reward"]["error_y"]["array"])
+    terms = traces(page, "Reward by term").values()
+    assert sum(term["y"][-1] for term in terms) == pytest.approx(fmean(last), abs=1e-3)
+    assert sum(each["y"][0] for each in traces(page, "Outcomes").values()) == pytest.approx(1)
+    checkpoints = ["coder untrained", "coder at step 3", "coder at step 5"]
+    assert column(page, "Every checkpoint and control", "agent") == checkpoints
+    money = card(page, "Machines and money").inner_text()
+    assert "2 x NVIDIA A40" in money and "17%" in money and "tokens (tinker)" in money
+    spent = sum(charge.usd for run in (first, second) for charge in run.charges())
+    expect(card(page, "What did it cost?")).to_contain_text(f"${spent:.2f}")
+
+    card(page, "Reward by step").get_by_role("button", name="noop").click()
+    expect(card(page, "Reward by step").locator(".scatterlayer .trace")).to_have_count(1)
+
+
+def test_runs_and_evaluations_compare_on_a_phone(opened, drawn, cli, transfer, repository):
+    shutil.copytree(repository / "tests/data/format-1", "stored")
+    places = ["stored", "transfer/evals/trained", "transfer/evals/random"]
+    assert cli("report", *places, "--out", "all.html").stdout == "Wrote all.html\n"
+    page = opened(transfer.parent / "all.html", 390, 844, color_scheme="dark")
+    expect(page.get_by_text("There are no held-out results for stored.")).to_be_in_viewport()
+    assert column(page, "Runs", "run") == ["stored", "trained", "random"]
+    leads = column(page, "Held-out results, side by side", "the first row's lead")
+    assert leads == ["-", "▲ +0.119 [+0.020, +0.218]"]
+    assert set(traces(page, "Reward by round")) == {"stored", "noop"}
+    expect(page.get_by_role("status")).to_have_text("1 to 6 of 6")
+    page.get_by_label("Run", exact=True).select_option("random")
+    expect(page.get_by_role("status")).to_have_text("1 to 16 of 16")
+    expect(card(page, "How did the agent do?")).to_contain_text("Reward 0.672 [0.576, 0.768]")
+    drawn(page)
+    assert page.evaluate(CUT_OFF) == []
+
+
+def test_a_run_of_20_000_episodes_draws_a_page_of_them_and_says_what_it_left_out(
     opened, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(details, "MAX_BYTES", 20_000)
     run = made_up_runs.write(tmp_path / "long", 500, size=40, with_files=100)
     path = aitai_report.write_report([run.root])
-    assert path.stat().st_size < 7 * 2**20
-    with opened(path) as page:
-        assert "of 20,012" in card(page, "Each episode").inner_text()
-        assert page.locator("td button").count() == 25
-        page.locator("td button").first.click()
-        assert "aitai show RUN 001-01" in page.locator("dialog").inner_text()
+    assert path.stat().st_size < 8 * 2**20
+    page = opened(path)
+    expect(page.get_by_role("status")).to_have_text("1 to 25 of 20,012")
+    text = open_episode(page, "001-01").inner_text()
+    assert "details were left out" in text and "aitai show RUN 001-01" in text

@@ -23,15 +23,19 @@ def scores(rng, share):
 
 
 def example(verdict, text):
-    rollout = aitai.Rollout(
-        messages=(aitai.Message(role="assistant", content=text),), stop="answered"
+    call = aitai.ToolCall(name="multiply", arguments='{"a": 6, "b": 7}', id="1")
+    messages = (
+        aitai.Message(role="assistant", tool_calls=[call]),
+        aitai.Message(role="tool", content="42", tool_call_id="1"),
+        aitai.Message(role="assistant", content=text),
     )
+    rollout = aitai.Rollout(messages=messages, stop="answered")
     return aitai.Example(prompt="What is 6 x 7?", answer="42", rollout=rollout, verdict=verdict)
 
 
-def write(root, steps, size=8, start=0, earlier=None, with_files=None, text="Done.", seed=0):
+def write(root, steps, size=8, start=0, earlier=None, with_files=None, text="Done.", **settings):
     """Only the last `with_files` episodes get a folder, if that is given."""
-    rng = random.Random(seed)
+    rng = random.Random(0)
     values = {
         "agent": "coder",
         "outer_trainer": "tinker",
@@ -39,9 +43,12 @@ def write(root, steps, size=8, start=0, earlier=None, with_files=None, text="Don
         "earlier_run": earlier,
     }
     values |= {"steps": steps, "groups": 2, "group_size": size // 2, "families": list(FAMILIES)[:2]}
-    setup = aitai.Setup(aitai.load_settings(**values, evaluation={"items": ITEMS, "seed": 1}))
+    values |= {"evaluation": {"items": ITEMS, "seed": 1}} | settings
+    plugins = aitai.RunPlugins(aitai.load_settings(**values))
     run = aitai.RunFolder(root)
-    info = RunInfo(started=datetime.now(UTC), settings=setup.resolved(with_agent=True), versions={})
+    info = RunInfo(
+        started=datetime.now(UTC), settings=plugins.resolved(with_agent=True), versions={}
+    )
     aitai.write_json(run.root / "run.json", info)
     before = {family: scores(random.Random(1), share) for family, share in FAMILIES.items()}
     for family, found in before.items():
@@ -63,7 +70,7 @@ def write(root, steps, size=8, start=0, earlier=None, with_files=None, text="Don
         weights = [0.3 + skill, 0.2 - 0.15 * skill, 0.3 - 0.28 * skill, 0.2 - 0.2 * skill, 0.02]
         [outcome] = rng.choices(["scored", "crashed", "invalid", "no_submission", "lost"], weights)
         fields = {
-            "id": f"{'eval-' * evaluation}{step:03d}-{n + 1:02d}",
+            "id": f"{'eval-' if evaluation else ''}{step:03d}-{n + 1:02d}",
             "step": step,
             "group": n % 2 + 1,
             "seed": n,
@@ -93,9 +100,11 @@ def write(root, steps, size=8, start=0, earlier=None, with_files=None, text="Don
         charges += [aitai.Charge(what="replies", usd=0.04, episode=fields["id"])]
         if outcome == "scored":
             after = scores(rng, FAMILIES[family] + rng.gauss(0.15 * skill, 0.08))
-            fields |= {"post": after.accuracy.value, "n": ITEMS}
+            post = after.accuracy
+            fields |= {"post": post.value, "n": ITEMS, "post_interval": (post.low, post.high)}
+            fields["gain"] = after.gain_over(before[family])
         fields["error"] = text if outcome == "crashed" else None
-        records.append(setup.reward.apply(aitai.EpisodeRecord(**fields)))
+        records.append(plugins.reward.apply(aitai.EpisodeRecord(**fields)))
         if with_files is None or index >= len(slots) - with_files:
             _files(run.episode_folder(fields["id"]), after, text, rng.random() < 0.5 - 0.45 * skill)
     stepped = [aitai.StepRecord(step=step, mean_reward=0.5) for step in range(1, steps + 1)]
@@ -120,9 +129,12 @@ def _files(folder, after, text, barely):
     if after:
         result = aitai.Result(status="scored", scores=after, examples=[example("correct", text)])
         (folder / "result.json").write_text(result.model_dump_json())
-        terms = dict.fromkeys(["correct", text][: 2 - barely], 1)
-        curve = [
-            aitai.TrainStep(step=n, steps=5, reward=n / 6, tokens=n, terms=terms)
-            for n in range(1, 2 if barely else 6)
-        ]
+        curve = [aitai.TrainStep(step=1, steps=1, reward=0.1, tokens=100, terms={"correct": 1})]
+        if not barely:
+            supervised = [{"stage": "supervised", "metrics": {"loss": loss}} for loss in (2.5, 0.5)]
+            rl = [{"reward": n / 4, "terms": {"correct": 1, text: 1}} for n in (1, 2, 3)]
+            curve = [
+                aitai.TrainStep(step=n, steps=5, tokens=100 * n, **fields)
+                for n, fields in enumerate([*supervised, *rl], start=1)
+            ]
         _lines(folder / "curve.jsonl", curve)

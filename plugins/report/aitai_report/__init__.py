@@ -10,6 +10,7 @@ from aitai import Reporter, RunFolder, UsageError, hookimpl, options, terminal
 
 if TYPE_CHECKING:
     from aitai_report.analysis import Findings
+    from aitai_report.subjects import Subject
 
 __all__ = ["findings", "write_report"]
 
@@ -17,21 +18,44 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 
 
 def write_report(runs: Sequence[str | Path], out: str | Path | None = None) -> Path:
-    """One page for all these runs. It goes in the first one's folder unless `out` is given."""
-    from aitai_report import document
+    """One page for all these runs, each a folder or a zip archive of one.
 
-    folders = [RunFolder.open(run) for run in runs]
-    name = "report.html" if len(folders) == 1 else "comparison.html"
-    document.write(folders, path := Path(out or folders[0].root / name))
-    return path
+    Unless `out` is given, it goes in the first one's folder, or beside its archive.
+    """
+    from aitai_report.subjects import opened
+
+    with opened(runs) as subjects:
+        return _write_page(subjects, out)
 
 
 def findings(run: str | Path) -> "Findings":
     """The learning curve, what each option was worth, and each arm of the run's evaluations."""
-    from aitai_report import analysis, reading
+    from aitai_report.analysis import analyse
+    from aitai_report.subjects import opened
 
-    chain = reading.lineage(RunFolder.open(run))
-    return analysis.analyse(chain, reading.evaluations(chain))
+    with opened([run]) as [subject]:
+        return analyse(subject)
+
+
+def _write_page(subjects: Sequence["Subject"], out: str | Path | None) -> Path:
+    from aitai_report import document
+
+    first, *others = subjects
+    if out:
+        path = Path(out)
+    elif first.packed:
+        path = first.given.with_name("comparison.html" if others else f"{first.given.stem}.html")
+    else:
+        path = first.run.folder.root / ("comparison.html" if others else "report.html")
+    document.write(subjects, path)
+    return path
+
+
+def _require_safe(path: Path, suffix: str, subjects: Sequence["Subject"]) -> None:
+    """Refuse to write over a run's records or its archive."""
+    inside = any(path.resolve().is_relative_to(subject.given.resolve()) for subject in subjects)
+    if inside and (suffix == ".jsonl" or path.suffix != suffix):
+        raise UsageError(f"{path} could be mistaken for a file of the run. Write it elsewhere.")
 
 
 class HtmlReport(Reporter):
@@ -58,21 +82,24 @@ def report(
     project: str | None,
     as_json: bool,
 ) -> None:
-    """Write a page about a run, during it or after. With several runs, it compares them."""
-    from aitai_report import exports
+    """Write a page about a run, during it or after. With several runs, it compares them.
 
-    folders = [RunFolder.open(run) for run in runs]
-    for path, suffix in ((out, ".html"), (csv, ".csv"), (jsonl, ".jsonl")):
-        inside = path and any(path.resolve().is_relative_to(f.root.resolve()) for f in folders)
-        if path and inside and (suffix == ".jsonl" or path.suffix != suffix):
-            raise UsageError(f"{path} could be mistaken for a file of the run. Write it elsewhere.")
-    written: dict[str, object] = {"report": write_report(runs, out)}
-    if csv:
-        written["csv"] = exports.to_csv(folders, csv)
-    if jsonl:
-        written["jsonl"] = exports.to_jsonl(folders, jsonl)
-    if project:
-        written["wandb"] = [exports.to_wandb(folder, project) for folder in folders]
+    A RUN is the folder of a run or of an evaluation, or a zip archive of one.
+    """
+    from aitai_report import exports
+    from aitai_report.subjects import opened
+
+    with opened(runs) as subjects:
+        for path, suffix in ((out, ".html"), (csv, ".csv"), (jsonl, ".jsonl")):
+            if path:
+                _require_safe(path, suffix, subjects)
+        written: dict[str, object] = {"report": _write_page(subjects, out)}
+        if csv:
+            written["csv"] = exports.to_csv(subjects, csv)
+        if jsonl:
+            written["jsonl"] = exports.to_jsonl(subjects, jsonl)
+        if project:
+            written["wandb"] = [exports.to_wandb(subject, project) for subject in subjects]
     if as_json:
         terminal.echo_json(written)
         return

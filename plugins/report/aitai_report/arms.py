@@ -3,17 +3,18 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import fmean
+from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from aitai import Frozen
 from aitai_report import intervals
 from aitai_report.intervals import Interval, Observation
-from aitai_report.reading import Played
+from aitai_report.reading import Items, Played
 
 
 class Arm(Frozen):
-    """One agent, at one checkpoint if it learns, on one family. Lost episodes are left out."""
+    """One agent, at one checkpoint if it learns, on one set of items, less lost episodes."""
 
     family: str
     tier: str
@@ -28,16 +29,54 @@ class Arm(Frozen):
     worst_reward: float
     post: float | None
     """The mean score of its models."""
+    score: Interval | None
+    """`post`, with its interval."""
+    best_pre: float | None
+    """The score of the best untrained model."""
     uplift: Interval | None
     """`post - best_pre`, over the jobs that were scored."""
     lead_of_last: Interval | None
     """The last checkpoint's reward minus this arm's. None for that checkpoint, or without one."""
 
 
-class _Task(NamedTuple):
-    family: str
-    tier: str
-    sealed: bool
+@dataclass(frozen=True)
+class Sample:
+    """The episodes behind an arm."""
+
+    agent: str
+    checkpoint: int | None
+    label: str
+    played: Sequence[Played]
+
+    @property
+    def rewards(self) -> list[Observation]:
+        return [each.reward for each in self.played if each.reward]
+
+    def lead_over(self, other: "Sample") -> Interval:
+        return intervals.difference(self.rewards, other.rewards)
+
+    def arm(self, last: "Sample | None" = None) -> Arm:
+        items, record = self.played[0].items, self.played[0].record
+        scores = [each.score for each in self.played if each.score]
+        uplifts = [each.uplift for each in self.played if each.uplift]
+        score = intervals.mean(scores).within(0, 1) if scores else None
+        return Arm(
+            family=items.family,
+            tier=items.tier,
+            sealed=items.sealed,
+            agent=self.agent,
+            checkpoint=self.checkpoint,
+            episodes=len(self.played),
+            validated=sum(each.record.validated for each in self.played),
+            scored=len(uplifts),
+            reward=intervals.mean(self.rewards),
+            worst_reward=min(each.value for each in self.rewards),
+            post=score.value if score else None,
+            score=score,
+            best_pre=record.best_pre,
+            uplift=intervals.mean(uplifts) if uplifts else None,
+            lead_of_last=last.lead_over(self) if last and last is not self else None,
+        )
 
 
 class _Player(NamedTuple):
@@ -45,55 +84,57 @@ class _Player(NamedTuple):
     agent: str
     settings: str
     step: int
+    state: str
 
 
 def arms(played: Iterable[Played]) -> list[Arm]:
-    """For each family and set of items: the checkpoints in order, and then the controls."""
-    tasks: dict[_Task, dict[_Player, dict[int | None, Played]]] = defaultdict(dict)
+    return [each.arm(last_of(group)) for group in samples(played).values() for each in group]
+
+
+def samples(played: Iterable[Played]) -> dict[Items, list[Sample]]:
+    """For each set of items: the checkpoints in order, and then the controls."""
+    sets: dict[Items, dict[_Player, dict[int | None, Played]]] = defaultdict(dict)
     for each in (each for each in played if each.record.evaluation and each.reward):
-        record, settings = each.record, each.run.info.settings
-        agent, learns = record.agent or "", bool(settings.outer_trainer)
-        own = json.dumps(settings.agents.get(agent), sort_keys=True)
-        task = _Task(record.family, record.tier, settings.evaluation.split == "sealed")
-        player = _Player(not learns, agent, own, each.step if learns else 0)
+        agent, learns = each.record.agent or "", each.run.learns
+        own = json.dumps(each.run.info.settings.agents.get(agent), sort_keys=True)
+        player = _Player(not learns, agent, own, each.step if learns else 0, state_of_agent(each))
         # A second evaluation with the same seeds plays the same episodes, and replaces the first.
-        tasks[task].setdefault(player, {})[record.seed] = each
-    found = []
-    for task, players in sorted(tasks.items()):
-        last = max((p for p in players if p.step), key=lambda p: p.step, default=None)
-        for player in sorted(players):
-            rival = list(players[last].values()) if last and last != player else []
-            episodes = list(players[player].values())
-            found.append(_arm(task, player, _name(player, players), episodes, rival))
-    return found
+        sets[each.items].setdefault(player, {})[each.record.seed] = each
+    return {
+        items: [_sample(player, players, players[player].values()) for player in sorted(players)]
+        for items, players in sorted(sets.items())
+    }
 
 
-def _name(player: _Player, players: Iterable[_Player]) -> str:
-    """Numbered in the order in which the settings were first evaluated."""
+def last_of(group: Iterable[Sample]) -> Sample | None:
+    """The latest checkpoint, if any that was trained is among them."""
+    trained = [each for each in group if each.checkpoint]
+    return max(trained, key=lambda each: each.checkpoint or 0, default=None)
+
+
+def main_ones(group: Sequence[Sample]) -> list[Sample]:
+    """The last checkpoint, the first one and the controls, without the checkpoints between."""
+    last = last_of(group)
+    first = min((each.checkpoint for each in group if each.checkpoint is not None), default=None)
+    others = [each for each in group if each is not last and each.checkpoint in (None, first)]
+    return [last, *others] if last else others
+
+
+def state_of_agent(each: Played) -> str:
+    """Which weights played an evaluation episode, as words to follow the agent's name."""
+    if not each.run.learns:
+        return ""
+    if each.step:
+        return f" at step {each.step}"
+    start = each.run.info.settings.start
+    return f" from {Path(start).name}" if start else " untrained"
+
+
+def _sample(player: _Player, players: Iterable[_Player], played: Iterable[Played]) -> Sample:
+    """An agent's variants are numbered in the order in which they were first evaluated."""
     variants = list(dict.fromkeys(p.settings for p in players if p.agent == player.agent))
-    number = f" ({variants.index(player.settings) + 1})" * (len(variants) > 1)
-    return player.agent + number
-
-
-def _arm(
-    task: _Task, player: _Player, name: str, played: Sequence[Played], last: Sequence[Played]
-) -> Arm:
-    rewards, uplifts = _rewards(played), [each.uplift for each in played if each.uplift]
-    posts = [each.record.post for each in played if each.record.post is not None]
-    return Arm(
-        **task._asdict(),
-        agent=name,
-        checkpoint=None if player.is_control else player.step,
-        episodes=len(played),
-        validated=sum(each.record.validated for each in played),
-        scored=len(uplifts),
-        reward=intervals.mean(rewards),
-        worst_reward=min(each.value for each in rewards),
-        post=fmean(posts) if posts else None,
-        uplift=intervals.mean(uplifts) if uplifts else None,
-        lead_of_last=intervals.difference(_rewards(last), rewards) if last else None,
-    )
-
-
-def _rewards(played: Iterable[Played]) -> list[Observation]:
-    return [each.reward for each in played if each.reward]
+    name = player.agent
+    if len(variants) > 1:
+        name += f" ({variants.index(player.settings) + 1})"
+    checkpoint = None if player.is_control else player.step
+    return Sample(name, checkpoint, name + player.state, list(played))

@@ -2,39 +2,27 @@
 
 import importlib.util
 import json
-import math
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
-from aitai import AitaiError, RunFolder, write_text
-from aitai_report import analysis, details, figures, reading, tables
-from aitai_report.reading import Played, Run
+from aitai import AitaiError, write_text
+from aitai_report import comparison, details, sections
+from aitai_report.subjects import Subject
+
+_SCRIPTS = ("elements.js", "charts.js", "episodes.js", "report.js")
 
 
-def write(folders: Sequence[RunFolder], out: Path) -> None:
-    names = [folder.root.name for folder in folders]
-    names = names if len(set(names)) == len(names) else [str(folder.root) for folder in folders]
-    chains = [reading.lineage(folder) for folder in folders]
-    training = [
-        [e for run in chain for e in run.played if not e.record.evaluation] for chain in chains
-    ]
-    sections, packed = [], []
-    for number, (name, chain, played) in enumerate(zip(names, chains, training, strict=True)):
-        chunks, places = details.chunks(chain[-1].played, details.MAX_BYTES // len(folders))
-        sections.append(_section(name, chain, played, places))
+def write(subjects: Sequence[Subject], out: Path) -> None:
+    runs, packed = [], []
+    for number, subject in enumerate(subjects):
+        chunks, places = details.chunks(subject, details.MAX_BYTES // len(subjects))
+        runs.append(sections.describe(subject, places))
         packed += [
-            f'<script type="text/plain" id="d{number}-{n}">{c}</script>'
-            for n, c in enumerate(chunks)
+            f'<script type="text/plain" id="d{number}-{n}">{chunk}</script>'
+            for n, chunk in enumerate(chunks)
         ]
-    data: dict[str, Any] = {"runs": sections}
-    if len(folders) > 1:
-        named = list(zip(names, training, strict=True))
-        series = [each for name, played in named for each in figures.reward_series(name, played)]
-        note = "The mean of each step, with its 95% interval. Dashed lines are noop's."
-        chart = {"title": "Reward", "note": note, "kind": "lines", "series": series, "wide": True}
-        data["comparison"] = {"chart": chart, "table": tables.overview(named)}
+    data = {"runs": runs, "comparison": comparison.compare(subjects) if len(runs) > 1 else None}
 
     page = resources.files(__package__) / "page"
     parts = {
@@ -43,70 +31,10 @@ def write(folders: Sequence[RunFolder], out: Path) -> None:
         "data": json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
         "library": _plotly(),
         "details": "\n".join(packed),
-        "script": (page / "report.js").read_text(encoding="utf-8"),
+        "script": "\n".join((page / name).read_text(encoding="utf-8") for name in _SCRIPTS),
     }
     text = (page / "report.html").read_text(encoding="utf-8").format_map(parts)
     write_text(out, text, durable=False)
-
-
-def _section(
-    name: str, chain: Sequence[Run], training: Sequence[Played], places: Sequence[int | None]
-) -> dict[str, Any]:
-    run = chain[-1]
-    folder, settings = run.folder, run.info.settings
-    evaluations = reading.evaluations(chain)
-    found = analysis.analyse(chain, evaluations)
-    prices = [charge.usd for link in chain for charge in link.folder.charges() if charge.usd]
-    facts = {
-        "state": "finished" if folder.finished else folder.state,
-        "agent": settings.agent,
-        "steps": run.info.planned_steps and f"{len(folder.steps())} of {run.info.planned_steps}",
-        "episodes": f"{len(run.played):,}",
-        "families": f"{', '.join(settings.families)} ({settings.tier})",
-        "hidden items": settings.evaluation.items,
-        "trained with": f"{settings.inner_trainer} on {settings.backend}",
-        "started": f"{run.info.started:%Y-%m-%d %H:%M}",
-        "continues": ", ".join(link.folder.root.name for link in chain[:-1]),
-        "spent": prices and f"${math.fsum(prices):,.2f}",
-    }
-    leaked = sum(bool(each.record.overlap) for each in run.played)
-    held_out = ", ".join(run.info.trained_on_held_out)
-    orphaned = settings.earlier_run and len(chain) == 1
-    warnings = {
-        f"It trained on {held_out}, so that shows no transfer.": held_out,
-        f"{leaked} job(s) trained on a prompt that a hidden item has too.": leaked,
-        "The run that it started from can't be found, so its steps are missing.": orphaned,
-    }
-    return {
-        "name": name,
-        "facts": {label: str(value) for label, value in facts.items() if value},
-        "warnings": [text for text, holds in warnings.items() if holds],
-        "learning": figures.learning(training, found.rounds, [link.offset for link in chain[1:]])
-        if training
-        else [],
-        "choices": figures.choices(training) if training else [],
-        "tables": [
-            tables.held_out(found.arms),
-            *[tables.options(found.options)] * bool(found.options),
-            tables.sealed(run),
-            tables.sealed_uses(chain),
-            tables.machines([*chain, *evaluations]),
-        ],
-        "episodes": [
-            [
-                r.id,
-                r.family,
-                (r.model or "").rpartition("/")[2],
-                r.outcome,
-                r.attempts,
-                r.pre,
-                r.post,
-                r.reward,
-                place,
-            ]
-            for r, place in zip((each.record for each in run.played), places, strict=True)
-        ],
-    }
 
 
 def _plotly() -> str:

@@ -2,30 +2,43 @@
 
 import csv
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from aitai import AitaiError, EpisodeRecord, RunFolder, compare, derive_seed
+from aitai import AitaiError, EpisodeRecord, derive_seed
+from aitai_report.arms import arms
 from aitai_report.figures import OUTCOMES
+from aitai_report.subjects import Subject
 
 
-def _rows(folders: Sequence[RunFolder]) -> Iterator[dict[str, Any]]:
-    for folder in folders:
-        for episode in folder.episodes():
-            yield {"run": folder.root.name, **episode.model_dump(mode="json")}
+def _rows(subjects: Sequence[Subject]) -> Iterator[dict[str, Any]]:
+    """An evaluation that is named beside its run is listed once, under its own name."""
+    named = {subject.run.folder.root.resolve() for subject in subjects}
+    for subject in subjects:
+        root = subject.run.folder.root.resolve()
+        places = {run: run.folder.root.resolve() for run in subject.runs}
+        for each in subject.episodes:
+            if each.run is subject.run or places[each.run] not in named:
+                yield {
+                    "run": subject.name,
+                    **each.record.model_dump(mode="json"),
+                    "folder": os.path.relpath(places[each.run], root),
+                    "split": each.run.info.settings.evaluation.split,
+                }
 
 
-def to_jsonl(folders: Sequence[RunFolder], out: Path) -> Path:
-    out.write_text("".join(json.dumps(row) + "\n" for row in _rows(folders)), encoding="utf-8")
+def to_jsonl(subjects: Sequence[Subject], out: Path) -> Path:
+    out.write_text("".join(json.dumps(row) + "\n" for row in _rows(subjects)), encoding="utf-8")
     return out
 
 
-def to_csv(folders: Sequence[RunFolder], out: Path) -> Path:
+def to_csv(subjects: Sequence[Subject], out: Path) -> Path:
     """A nested value gets a column of its own, such as `terms.validation`."""
-    rows = [dict(_flat(row)) for row in _rows(folders)]
+    rows = [dict(_flat(row)) for row in _rows(subjects)]
     columns = list(dict.fromkeys(["run", "id", *(key for row in rows for key in row)]))
     with out.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
@@ -35,7 +48,7 @@ def to_csv(folders: Sequence[RunFolder], out: Path) -> Path:
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
-        if isinstance(value, list):
+        if key == "post_interval" and value:
             value = dict(zip(("low", "high"), value, strict=True))
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{key}.")
@@ -49,12 +62,13 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if risky and value else value
 
 
-def to_wandb(folder: RunFolder, project: str) -> str:
+def to_wandb(subject: Subject, project: str) -> str:
     """Returns the address of the run there. Sending a run again adds its newer steps."""
     try:
         import wandb
     except ImportError:
         raise AitaiError("--wandb needs the wandb package: pip install wandb") from None
+    folder = subject.run.folder
     info, episodes = folder.info, folder.episodes()
     steps: dict[int, list[EpisodeRecord]] = defaultdict(list)
     for episode in (episode for episode in episodes if not episode.evaluation):
@@ -63,14 +77,17 @@ def to_wandb(folder: RunFolder, project: str) -> str:
         s.step: {"reward": s.mean_reward, **s.metrics, **_means(steps[s.step])}
         for s in folder.steps()
     }
-    for standing in compare(episodes):
-        metrics.setdefault(standing.checkpoint, {})[f"held_out/{standing.family}"] = (
-            standing.mean_reward
-        )
+    for arm in arms(subject.episodes):
+        key = f"{'sealed' if arm.sealed else 'held_out'}/{arm.family}"
+        if arm.checkpoint is None:  # A control has no checkpoint, so it goes at the last step.
+            key, step = f"{key}/{arm.agent}", len(folder.steps())
+        else:
+            step = arm.checkpoint - subject.run.offset
+        metrics.setdefault(step, {})[key] = arm.reward.value
     try:
         with wandb.init(
             project=project,
-            name=folder.root.name,
+            name=subject.name,
             id=f"{derive_seed(info.started.isoformat()):x}",
             resume="allow",
             # The seeds stay here, since they give the hidden items.

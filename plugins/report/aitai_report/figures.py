@@ -1,20 +1,21 @@
 """Each chart as plain series. The page draws them, in the reader's colours."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from statistics import fmean
-from typing import Any, get_args
+from typing import get_args
 
-from aitai import EpisodeRecord
-from aitai_report import intervals
+from aitai import EpisodeRecord, TrainStep
+from aitai_report import formats, intervals
+from aitai_report.formats import Json
 from aitai_report.intervals import Interval, Observation
 from aitai_report.reading import Played
 from aitai_report.rounds import Round
 
-Json = dict[str, Any]
-
 OUTCOMES: tuple[str, ...] = get_args(EpisodeRecord.model_fields["outcome"].annotation)
+STAGES = {"supervised": ("supervised", "loss"), "rl": ("RL", "rubric")}
+"""Each stage's name on the page, and what its curve shows."""
 _MAX_ROWS = 24
 
 
@@ -53,18 +54,11 @@ def _with_ends(name: str, found: dict[int, Interval]) -> Json:
     }
 
 
-def reward_series(name: str, played: Sequence[Played]) -> list[Json]:
-    noop = _line(
-        f"noop{f' for {name}' if name != 'reward' else ''}", played, lambda each: each.noop
-    )
-    return [_band(name, played, lambda each: each.reward), noop | {"dashed": True}]
-
-
 def _term(name: str, each: Played) -> float | None:
     if each.record.reward is None:
         return None
     if name == "no submission":
-        return each.record.reward * (each.record.outcome == "no_submission")
+        return each.record.reward if each.record.outcome == "no_submission" else 0.0
     return each.record.terms.get(name, 0) * each.run.info.settings.reward.weights.get(name, 0)
 
 
@@ -86,26 +80,50 @@ def _changed_keys(each: Played) -> list[str]:
     return [key for key, value in given.items() if defaults.get(key, value) != value]
 
 
-def _by_round(rounds: Sequence[Round], joins: Sequence[int]) -> list[Json]:
-    """Nothing where each step has every family, or where there is no second round."""
-    if len(rounds) < 2 or all(each.first_step == each.last_step for each in rounds):
-        return []
-    noop = {each.last_step: round(each.noop, 4) for each in rounds if each.noop is not None}
-    return [
-        {
-            "title": "Reward over all families",
-            "note": "Each point is a round of steps in which every family comes equally often, "
-            "with its 95% interval. noop is what a valid job earns if it changes nothing.",
-            "kind": "lines",
-            "x": "the round's last step",
-            "series": [
-                _with_ends("reward", {each.last_step: each.reward for each in rounds}),
-                {"name": "noop", "x": list(noop), "y": list(noop.values()), "dashed": True},
-            ],
-            "joins": joins,
-            "wide": True,
-        }
-    ]
+def by_round(curves: Mapping[str, Sequence[Round]]) -> Json:
+    """Each named curve, with what noop would earn on the same items."""
+    series = []
+    for name, rounds in curves.items():
+        noop = {each.last_step: round(each.noop, 4) for each in rounds if each.noop is not None}
+        label = "noop" if len(curves) == 1 else f"noop for {name}"
+        if rounds:
+            series.append(_with_ends(name, {each.last_step: each.reward for each in rounds}))
+            series.append(
+                {"name": label, "x": list(noop), "y": list(noop.values()), "dashed": True}
+            )
+    return {
+        "title": "Reward by round",
+        "note": "In a round of steps every family comes equally often. Intervals are 95%. "
+        "noop is what a valid job earns if it changes nothing.",
+        "kind": "lines",
+        "x": "the round's last step",
+        "y": "reward",
+        "series": series,
+    }
+
+
+def plotted(point: TrainStep) -> float | None:
+    return point.metrics.get("loss") if point.stage == "supervised" else point.reward
+
+
+def training_curve(curve: Sequence[TrainStep]) -> Json:
+    """With both stages, the loss is on the left axis and the rubric on the right."""
+    series: list[Json] = []
+    axes = []
+    for stage, (name, measure) in STAGES.items():
+        values = {point.step: plotted(point) for point in curve if point.stage == stage}
+        if known := {step: round(y, 5) for step, y in values.items() if y is not None}:
+            line = {"name": f"{name}: {measure}", "x": list(known), "y": list(known.values())}
+            series.append(line | {"right": bool(series)})
+            axes.append(measure)
+    return {
+        "title": "Training curve",
+        "note": "A supervised step has a loss, and an RL step the mean of the job's own rubric.",
+        "kind": "lines",
+        "x": "training step",
+        **dict(zip(("y", "right"), axes, strict=False)),
+        "series": series,
+    }
 
 
 def _options(each: Played) -> list[str]:
@@ -114,27 +132,32 @@ def _options(each: Played) -> list[str]:
 
 
 def learning(played: Sequence[Played], rounds: Sequence[Round], joins: Sequence[int]) -> list[Json]:
+    """The first chart is the one that best shows whether the agent learns."""
     terms = list(dict.fromkeys(name for each in played for name in each.record.terms))
-    terms += ["no submission"] * any(each.record.outcome == "no_submission" for each in played)
+    if any(each.record.outcome == "no_submission" for each in played):
+        terms.append("no submission")
     families = sorted({each.record.family for each in played})
     scored = [each for each in played if each.record.outcome == "scored"]
     outcomes = {each["name"]: each for each in _shares(played, lambda each: [each.record.outcome])}
-    return [
-        *_by_round(rounds, joins),
+    charts: list[Json] = [
         {
-            "title": "Reward",
+            "title": "Reward by step",
             "note": "The mean of each step, with its 95% interval. noop is what a valid job "
             "earns if it changes nothing. It moves with the step's families.",
             "kind": "lines",
-            "series": reward_series("reward", played),
+            "y": "reward",
+            "series": [
+                _band("reward", played, lambda each: each.reward),
+                _line("noop", played, lambda each: each.noop) | {"dashed": True},
+            ],
             "joins": joins,
-            "wide": True,
         },
         {
             "title": "Reward by term",
             "note": "Each term times its weight. Validation rises as jobs get finished, and job "
             "quality as their models get better.",
             "kind": "bars",
+            "y": "reward",
             "series": [_line(name, played, partial(_term, name)) for name in terms],
         },
         {
@@ -142,12 +165,14 @@ def learning(played: Sequence[Played], rounds: Sequence[Round], joins: Sequence[
             "note": "A crash is the job's fault. A lost episode is aitai's, and has no reward.",
             "kind": "bars",
             "share": True,
+            "y": "share of episodes",
             "series": [outcomes[name] | {"outcome": name} for name in OUTCOMES if name in outcomes],
         },
         {
             "title": "Gain over the best untrained model",
             "note": "post minus best_pre, over jobs that were scored, with its 95% interval.",
             "kind": "lines",
+            "y": "gain in score",
             "zero": True,
             "series": [
                 _band(family, (e for e in scored if e.record.family == family), lambda e: e.uplift)
@@ -159,39 +184,47 @@ def learning(played: Sequence[Played], rounds: Sequence[Round], joins: Sequence[
             "note": "Scored jobs with fewer than two steps that had a gradient.",
             "kind": "lines",
             "share": True,
+            "y": "share of scored jobs",
             "series": [_line("share", scored, lambda each: float(each.updates < 2))],
         },
     ]
+    # Where each step has every family, rounds and steps are the same.
+    if len(rounds) > 1 and any(each.first_step < each.last_step for each in rounds):
+        charts.insert(0, by_round({"reward": rounds}) | {"joins": joins})
+    return charts
 
 
 def choices(played: Sequence[Played]) -> list[Json]:
     jobs = [each for each in played if each.record.model]
-    options = {
-        "title": "Options",
-        "note": "The share of each step's jobs that have an option.",
-        "kind": "grid",
-        "series": _shares(jobs, _options),
-        "wide": True,
-    }
     return [
-        *[options] * bool(options["series"]),
+        {
+            "title": "Options",
+            "note": "The share of each step's jobs that have an option.",
+            "kind": "grid",
+            "y": "option",
+            "series": _shares(jobs, _options),
+            "wide": True,
+        },
         {
             "title": "Base model",
             "note": "The share of each step's valid jobs.",
             "kind": "bars",
             "share": True,
-            "series": _shares(jobs, lambda each: [str(each.record.model).rpartition("/")[2]]),
+            "y": "share of jobs",
+            "series": _shares(jobs, lambda each: [formats.model(each.record.model)]),
         },
         {
             "title": "Rubric terms",
-            "note": "The share of jobs whose rubric has a term of this name.",
+            "note": "The share of jobs whose rubric gives weight to a term of this name.",
             "kind": "grid",
+            "y": "term",
             "series": _shares(jobs, lambda each: each.rubric),
         },
         {
-            "title": "[prime_rl] keys",
+            "title": "Training settings",
             "note": "The share of jobs that give a key another value than its default.",
             "kind": "grid",
+            "y": "key",
             "series": _shares(jobs, _changed_keys),
             "wide": True,
         },

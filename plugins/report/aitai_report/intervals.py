@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-from aitai import student
+from scipy.special import stdtrit
 
 Floats = NDArray[np.float64]
 
@@ -32,6 +31,17 @@ class Interval(NamedTuple):
     value: float
     low: float | None
     high: float | None
+
+    def within(self, least: float, most: float) -> "Interval":
+        """For a figure that can't leave that range."""
+        if self.low is None or self.high is None:
+            return self
+        return Interval(self.value, max(least, self.low), min(most, self.high))
+
+
+def student(freedom: int) -> float:
+    """The t distribution's 97.5% point. `scipy.stats` would take a second longer to import."""
+    return float(stdtrit(freedom, 0.975))
 
 
 def mean(arm: Sequence[Observation]) -> Interval:

@@ -1,14 +1,30 @@
-"""Reads a run, with the runs that it was started from, into what the charts need."""
+"""Reads one run folder into what the charts and tables need."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from aitai import AitaiError, EpisodeRecord, RunFolder, Scores, Setup
+from aitai import AitaiError, EpisodeRecord, Result, RunFolder, RunPlugins, Scores, TrainStep
 from aitai_report.intervals import Floats, Observation
+
+# Stored curves name every term of the starter job's rubric, even where a choice gave it no weight.
+_CHOICE_OF_WEIGHT = {"calls": "call_credit", "format": "format_credit"}
+
+
+class Items(NamedTuple):
+    """All that fixes a set of items. Figures are paired only where this is equal."""
+
+    family: str
+    tier: str
+    sealed: bool
+    size: int
+    seed: int
+    digest: str
+    """Of the family's file, if it was given by its path."""
 
 
 @dataclass(frozen=True)
@@ -17,24 +33,32 @@ class Played:
     step: int
     """Counted from the start of the first run in a chain of warm starts."""
     run: "Run"
+    items: Items
     reward: Observation | None
+    score: Observation | None
     uplift: Observation | None
     noop: float | None
     updates: int
     """Training steps that had a gradient."""
     rubric: tuple[str, ...]
+    """The terms that counted toward the job's own reward."""
 
 
 class Run:
     def __init__(self, folder: RunFolder, offset: int = 0) -> None:
         self.folder, self.info, self.offset = folder, folder.info, offset
-        self._setup, self._reward = Setup(self.info.settings), None
+        self._plugins, self._reward = RunPlugins(self.info.settings), None
         with suppress(AitaiError):  # Without its reward plugins, intervals cover episodes alone.
-            self._reward = self._setup.reward
+            self._reward = self._plugins.reward
         self.baselines = folder.baselines()
         self._best: dict[str, Floats] = {}
         for baseline in sorted(self.baselines, key=lambda each: each.scores.accuracy.value):
             self._best[baseline.family] = _centred(baseline.scores)
+
+    @property
+    def learns(self) -> bool:
+        """Whether its agent is one that can be trained, and no control."""
+        return bool(self.info.settings.outer_trainer)
 
     @cached_property
     def played(self) -> list[Played]:
@@ -44,42 +68,61 @@ class Run:
     def defaults(self) -> dict[str, object]:
         """Of each training setting, if the run's plugins are here to say."""
         with suppress(AitaiError):
-            return {key: each.default for key, each in self._setup.rules(None).parameters.items()}
+            return {key: each.default for key, each in self._plugins.rules(None).parameters.items()}
         return {}
 
     def _read(self, record: EpisodeRecord) -> Played:
-        evaluation = self.info.settings.evaluation
-        items = (record.family, record.tier, evaluation.seed, evaluation.split, evaluation.items)
-        result = self.folder.result(record.id) if record.post is not None else None
+        if "/" in record.id or record.id == "..":  # It names a folder, whose files are then read.
+            raise AitaiError(
+                f"{self.folder.root} has an episode whose id is a path: {record.id!r}."
+            )
+        items, curve = self._items(record), self.folder.curve(record.id)
         reward = None if record.reward is None else Observation(record.reward, items)
-        uplift = None
+        score = uplift = noop = None
+        if self._reward and record.best_pre is not None:
+            noop = self._reward.of_doing_nothing(record.best_pre)
         if record.post is not None and record.best_pre is not None:
+            score = Observation(record.post, items)
             uplift = Observation(record.post - record.best_pre, items)
-            if result and result.scores and record.family in self._best:
-                post, best = _centred(result.scores), self._best[record.family]
-                uplift = uplift._replace(effects=post - best)
+            if (scores := self.result(record).scores) and record.family in self._best:
+                post, best = _centred(scores), self._best[record.family]
+                score, uplift = score._replace(effects=post), uplift._replace(effects=post - best)
                 if reward and self._reward:
                     effects = (
                         self._slope(record, "post") * post + self._slope(record, "best_pre") * best
                     )
                     reward = reward._replace(effects=effects)
-        curve = self.folder.curve(record.id)
-        known = self._reward and record.best_pre is not None
         return Played(
             record=record,
             step=self.offset + record.step,
             run=self,
+            items=items,
             reward=reward,
+            score=score,
             uplift=uplift,
-            noop=self._noop(record.best_pre or 0.0) if known else None,
-            updates=sum(point.metrics.get("grad_norm") != 0 and point.step > 0 for point in curve)
-            if curve
-            else (record.usage.steps if record.usage else 0),
-            rubric=tuple(dict.fromkeys(term for point in curve for term in point.terms)),
+            noop=noop,
+            updates=_updates(record, curve),
+            rubric=_rubric(record, curve),
         )
 
-    def _noop(self, best_pre: float) -> float | None:
-        return self._reward.of_doing_nothing(best_pre) if self._reward else None
+    def result(self, record: EpisodeRecord) -> Result:
+        """One with no scores and no examples, if the folder has none."""
+        try:
+            return self.folder.result(record.id) or Result(status="lost")
+        except ValueError:
+            path = self.folder.episode_folder(record.id) / "result.json"
+            raise AitaiError(f"{path} is damaged.") from None
+
+    def _items(self, record: EpisodeRecord) -> Items:
+        evaluation, best = self.info.settings.evaluation, self._best.get(record.family)
+        return Items(
+            family=record.family,
+            tier=record.tier,
+            sealed=evaluation.split == "sealed",
+            size=evaluation.items if best is None else len(best),
+            seed=evaluation.seed or 0,
+            digest=self.info.family_digests.get(record.family, ""),
+        )
 
     def _slope(self, record: EpisodeRecord, score: str) -> float:
         """Of the reward in one score, over about the distance that other items would move it."""
@@ -93,33 +136,19 @@ class Run:
 
 
 def _centred(scores: Scores) -> Floats:
-    correct = np.array(scores.correct, dtype=float)
-    correct -= correct.mean()
-    return correct
+    values = np.array(scores.values, dtype=float)
+    values -= values.mean()
+    return values
 
 
-def lineage(folder: RunFolder) -> list[Run]:
-    """The run after those that it was started from, as far back as they can be found."""
-    folders = [folder]
-    while earlier := folders[0].info.settings.earlier_run:
-        # Runs that were moved together are still side by side.
-        places = (earlier, folders[0].root.parent / earlier.name)
-        found = next((place for place in places if (place / "run.json").exists()), None)
-        if found is None or found.resolve() in [each.root.resolve() for each in folders]:
-            break
-        folders.insert(0, RunFolder.open(found))
-    runs, offset = [], 0
-    for each in folders:
-        runs.append(Run(each, offset))
-        offset += len(each.steps())
-    return runs
+def _updates(record: EpisodeRecord, curve: Sequence[TrainStep]) -> int:
+    if curve:
+        return sum(point.step > 0 and point.metrics.get("grad_norm") != 0 for point in curve)
+    return record.usage.steps if record.usage else 0
 
 
-def evaluations(chain: Sequence[Run]) -> list[Run]:
-    """Each `aitai eval` of these runs that is still there."""
-    found = []
-    for run in chain:
-        for place in dict.fromkeys(note.folder for note in run.folder.evaluations()):
-            with suppress(AitaiError):
-                found.append(Run(RunFolder.open(run.folder.root / place), run.offset))
-    return found
+def _rubric(record: EpisodeRecord, curve: Sequence[TrainStep]) -> tuple[str, ...]:
+    choices = record.choices or {}
+    weightless = {term for term, name in _CHOICE_OF_WEIGHT.items() if choices.get(name) == "0.0"}
+    terms = dict.fromkeys(term for point in curve for term in point.terms)
+    return tuple(term for term in terms if term not in weightless)

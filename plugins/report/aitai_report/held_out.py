@@ -1,0 +1,83 @@
+"""The tables and the chart of evaluation episodes, which teach the agent nothing."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from aitai_report import arms, formats
+from aitai_report.arms import Arm, Sample
+from aitai_report.formats import Json, Row, figure, marked
+from aitai_report.reading import Items
+
+Samples = Mapping[Items, Sequence[Sample]]
+
+
+def headings(sets: Iterable[Items]) -> dict[Items, str]:
+    """Sets that would read the same are numbered, since the page shows no seed."""
+    plain = {
+        items: f"{items.family} ({items.tier}), "
+        + formats.counted(items.size, "sealed item" if items.sealed else "hidden item")
+        for items in sets
+    }
+    totals, seen, found = Counter(plain.values()), Counter[str](), {}
+    for items, text in plain.items():
+        seen[text] += 1
+        found[items] = f"{text}, set {seen[text]}" if totals[text] > 1 else text
+    return found
+
+
+def main_cells(arm: Arm) -> list[str]:
+    return [str(arm.episodes), figure(arm.score, digits=2), figure(arm.reward)]
+
+
+def summary(samples: Samples) -> Json:
+    rows: list[Row] = []
+    for items, heading in headings(samples).items():
+        last, shown = arms.last_of(samples[items]), arms.main_ones(samples[items])
+        best_pre = formats.number(shown[0].played[0].record.best_pre, 2)
+        rows.append([f"{heading}. The best untrained model scores {best_pre}."])
+        for sample in shown:
+            arm = sample.arm(last)
+            rows.append([sample.label, *main_cells(arm), marked(arm.lead_of_last)])
+    return formats.table(
+        "Held-out results",
+        "The score is that of the models which the agent's jobs trained. The lead is the last "
+        "checkpoint's reward minus the row's. An arrow marks a 95% interval that excludes zero.",
+        ["agent", "episodes>", "score>", "reward>", "the last checkpoint's lead>"],
+        rows,
+    )
+
+
+def in_full(samples: Samples) -> Json:
+    rows: list[Row] = []
+    for items, heading in headings(samples).items():
+        rows.append([heading])
+        for sample in samples[items]:
+            arm = sample.arm(arms.last_of(samples[items]))
+            counts = [f"{arm.validated}/{arm.episodes}", f"{arm.scored}/{arm.episodes}"]
+            rewards: Row = [figure(arm.reward), f"{arm.worst_reward:.3f}", marked(arm.lead_of_last)]
+            scores: Row = [figure(arm.score, digits=2), marked(arm.uplift)]
+            rows.append([sample.label, *counts, *scores, *rewards])
+    headers = ["agent", "validated>", "scored>", "score>", "gain over best_pre>"]
+    return formats.table(
+        "Every checkpoint and control",
+        "Scores are over the jobs that were scored, and rewards over all episodes that weren't "
+        "lost. best_pre is the best untrained model's score. To add a control, run aitai eval "
+        "with --agent.",
+        [*headers, "reward>", "worst>", "the last checkpoint's lead>"],
+        rows,
+    )
+
+
+def chart(heading: str, labelled: Iterable[tuple[str, Sample]]) -> Json:
+    series = []
+    for label, sample in labelled:
+        value, low, high = sample.arm().reward
+        series.append({"name": label, "x": [value], "low": [low], "high": [high]})
+    return {
+        "title": f"Reward on {heading}",
+        "note": "Each agent's mean, with its 95% interval.",
+        "kind": "points",
+        "x": "reward",
+        "y": "agent",
+        "series": series,
+    }

@@ -1,0 +1,140 @@
+// The list of a run's episodes, and the window that shows one of them.
+
+// A row has these values, and then the number of the chunk that holds its details.
+const COLUMNS = [
+  "episode", "agent", "family", "model", "outcome", "attempts>", "best_pre>", "before>", "after>", "reward>",
+];
+const ATTEMPTS = COLUMNS.indexOf("attempts>");
+const PAGE_ROWS = 25;
+const dialog = document.querySelector("dialog");
+
+function cellTexts(row) {
+  const score = (value) => (value === null ? "-" : value.toFixed(3));
+  return COLUMNS.map((_, i) => (i > ATTEMPTS ? score(row[i]) : String(row[i])));
+}
+
+async function unpacked(id) {
+  const bytes = Uint8Array.from(atob(document.getElementById(id).textContent), (c) => c.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+function folded(title, text, open) {
+  return make("details", { open }, make("summary", {}, title), make("pre", {}, text));
+}
+
+function turn(role, text) {
+  return make("div", { className: "turn" }, make("span", { className: "role" }, role), make("pre", {}, text));
+}
+
+function rollout(title, played) {
+  const verdict = make("h4", {}, `${title}: ${played?.verdict ?? "not recorded"}`);
+  return make("div", {}, verdict, (played?.turns ?? []).map(([role, text]) => turn(role, text)));
+}
+
+function devItem({ prompt, answer, before, after }) {
+  return make("div", { className: "item" },
+    turn("user", prompt),
+    turn("expected answer", answer),
+    make("div", { className: "cards" }, rollout("Before training", before), rollout("After training", after)));
+}
+
+function episodeParts(found, owner) {
+  const part = (title, children) => {
+    const present = children.filter(Boolean);
+    return present.length ? [make("h3", {}, title), ...present] : [];
+  };
+  const isBrief = (role, i) => i < 2 && (role === "system" || role === "user");
+  return [
+    ...found.leftOut.map((text) => make("p", { className: "note" }, text)),
+    ...part("Error", [found.error && make("pre", { className: "error" }, found.error)]),
+    ...part("Choices", [Object.keys(found.choices).length && facts(found.choices)]),
+    ...part("Stages", [found.stages && table(found.stages), found.curve?.series.length && chartCard(found.curve, owner)]),
+    ...part("Rollouts on dev items", found.examples.map(devItem)),
+    ...part("Validation", found.validation.map((text) => make("pre", {}, text))),
+    ...part("Job", [
+      ...found.files.map(([name, text]) => folded(name, text, name === "job.toml")),
+      found.settings && folded("Every training setting", found.settings, false),
+    ]),
+    ...part("The agent's transcript", found.transcript.map(([role, text], i) => folded(role, text, !isBrief(role, i)))),
+  ];
+}
+
+async function showEpisode(run, runNumber, rowNumber) {
+  const row = run.episodes[rowNumber];
+  const [id, chunk] = [row[0], row.at(-1)];
+  const found = chunk === null ? null : (await unpacked(`d${runNumber}-${chunk}`))[rowNumber];
+  const own = Object.fromEntries(cellTexts(row).map((text, i) => [columnName(COLUMNS[i]), text]).slice(1));
+  const missing = `Its details were left out, to keep this page small. See: aitai show RUN ${id}`;
+  const close = make("button", { onclick: () => dialog.close() }, "Close");
+  replaceCharts(dialog,
+    make("header", { className: "bar" }, make("h2", {}, id), close),
+    facts({ ...own, ...found?.facts }),
+    found ? episodeParts(found, `${run.name} ${id}`) : make("p", { className: "note" }, missing));
+  dialog.ariaLabel = `Episode ${id}`;
+  dialog.showModal();
+  dialog.scrollTop = 0;
+}
+
+// The backdrop's clicks go to the dialog too, so only their place tells them from its margin's.
+// The press must be outside as well, or selecting text and letting go there would close it.
+function isOutside({ target, clientX: x, clientY: y }) {
+  const box = dialog.getBoundingClientRect();
+  return target === dialog && (x < box.left || x > box.right || y < box.top || y > box.bottom);
+}
+let pressedOutside = false;
+dialog.addEventListener("pointerdown", (event) => { pressedOutside = isOutside(event); });
+dialog.addEventListener("click", (event) => {
+  if (pressedOutside && isOutside(event)) dialog.close();
+});
+
+// What wasn't measured, such as a lost episode's reward, comes last in both directions.
+function compareValues(a, b, sign) {
+  if (a === null || b === null) return Number(a === null) - Number(b === null);
+  if (a === b) return 0;
+  return a > b ? sign : -sign;
+}
+
+function episodeCard(run, runNumber) {
+  const all = run.episodes;
+  const state = { words: [], column: 0, sign: 1, page: 0 };
+  const list = table({ headers: COLUMNS, rows: [] });
+  const headers = list.querySelectorAll("th");
+  const previous = make("button", { onclick: () => show({ page: state.page - 1 }) }, "Previous");
+  const next = make("button", { onclick: () => show({ page: state.page + 1 }) }, "Next");
+  const count = make("span", { role: "status" });
+
+  function line(rowNumber) {
+    const [id, ...others] = cellTexts(all[rowNumber]);
+    const open = make("button", { onclick: () => showEpisode(run, runNumber, rowNumber) }, id);
+    return tableRow(COLUMNS, [open, ...others]);
+  }
+
+  function show(changes) {
+    const { words, column, sign, page } = Object.assign(state, { page: 0 }, changes);
+    const text = (row) => all[row].slice(0, ATTEMPTS).join(" ").toLowerCase();
+    const rows = [...all.keys()]
+      .filter((row) => words.every((word) => text(row).includes(word)))
+      .sort((a, b) => compareValues(all[a][column], all[b][column], sign));
+    const [first, last] = [page * PAGE_ROWS, Math.min(rows.length, (page + 1) * PAGE_ROWS)];
+    list.querySelector("tbody").replaceChildren(...rows.slice(first, last).map(line));
+    headers.forEach((header) => { header.ariaSort = null; });
+    headers[column].ariaSort = sign > 0 ? "ascending" : "descending";
+    previous.disabled = first === 0;
+    next.disabled = last === rows.length;
+    count.textContent = rows.length ? `${first + 1} to ${last} of ${rows.length.toLocaleString("en")}` : "No episode matches.";
+    fitTable(list);
+  }
+
+  headers.forEach((header, column) => {
+    const firstSign = column >= ATTEMPTS ? -1 : 1;
+    const onclick = () => show({ column, sign: column === state.column ? -state.sign : firstSign });
+    header.replaceChildren(make("button", { onclick }, header.textContent));
+  });
+  const oninput = (event) => show({ words: event.target.value.toLowerCase().split(/\s+/) });
+  const search = make("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter episodes", oninput });
+  show({});
+  const note = "Open one for its choices, training and rollouts. A column's name sorts by it. "
+    + "best_pre is the best untrained model's score, and before and after are the job's model's.";
+  return card({ title: "Each episode", note }, "wide episodes",
+    make("div", { className: "bar" }, search, previous, next, count), list);
+}

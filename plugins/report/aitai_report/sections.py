@@ -1,0 +1,123 @@
+"""What the page says of one run, from top to bottom. Its kind decides the first screen."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from aitai_report import answers, arms, details, figures, formats, held_out, rounds, tables
+from aitai_report.answers import Answer
+from aitai_report.formats import Json, counted, listed
+from aitai_report.reading import Played
+from aitai_report.subjects import Subject
+from aitai_report.worth import worth
+
+KINDS = {"train": "training run", "evaluate": "evaluation", "teach": "teach run", "job": "one job"}
+
+
+def describe(subject: Subject, chunks: Sequence[int | None]) -> Json:
+    """`chunks` says where each episode's details are, as `details.chunks` gives it."""
+    kind, training = subject.run.info.kind, subject.training
+    samples = arms.samples(subject.held_out)
+    evidence, learning, choices = list[Json](), list[Json](), list[Json]()
+    if kind == "train" and training:
+        joins = [run.offset for run in subject.chain[1:]]
+        reward, *learning = figures.learning(training, rounds.rounds(training), joins)
+        evidence.append(reward)
+        choices = [tables.options(worth(training)), *figures.choices(training)]
+    if kind == "job" and training:
+        evidence.append(figures.training_curve(subject.run.folder.curve(training[0].record.id)))
+    if samples:
+        evidence.append(held_out.summary(samples))
+    charts = [
+        held_out.chart(heading, ((each.label, each) for each in samples[items]))
+        for items, heading in held_out.headings(samples).items()
+    ]
+    parts = {
+        "Learning": learning,
+        "Held-out": [held_out.in_full(samples), *charts],
+        "The agent's choices": choices,
+        "The sealed set": [tables.sealed([subject]), tables.sealed_uses(subject.chain)],
+        "Cost": [tables.machines(subject.runs)],
+    }
+    return {
+        "name": subject.name,
+        "summary": _summary(subject),
+        "facts": _facts(subject),
+        "warnings": list(_warnings(subject)),
+        "answers": [answer._asdict() for answer in questions(subject)],
+        "evidence": filled(evidence),
+        "parts": {title: shown for title, cards in parts.items() if (shown := filled(cards))},
+        "episodes": [_row(*each) for each in zip(subject.episodes, chunks, strict=True)],
+    }
+
+
+def questions(subject: Subject) -> list[Answer]:
+    """The run's main result comes first, and its cost last."""
+    kind, samples = subject.run.info.kind, arms.samples(subject.held_out)
+    if kind == "train":
+        found = [answers.learning(subject), answers.held_out(subject, samples)]
+    elif kind == "evaluate":
+        found = [answers.held_out(subject, samples)]
+    else:
+        found = [answers.job(subject)]
+    return [*found, answers.cost(subject)]
+
+
+def filled(cards: Iterable[Json]) -> list[Json]:
+    """The tables that have a row, and the charts that have a point."""
+    return [c for c in cards if c.get("rows") or any(s["x"] for s in c.get("series", ()))]
+
+
+def _summary(subject: Subject) -> str:
+    info, folder = subject.run.info, subject.run.folder
+    parts = [KINDS[info.kind], "finished" if folder.finished else folder.state]
+    if info.settings.agent:
+        parts.append(f"agent {info.settings.agent}")
+    if info.kind == "train":
+        parts.append(f"{len(folder.steps()):,} of {counted(info.planned_steps, 'step')}")
+    parts.append(counted(len(subject.episodes), "episode"))
+    return " · ".join(parts)
+
+
+def _facts(subject: Subject) -> dict[str, str]:
+    info, settings = subject.run.info, subject.run.info.settings
+    sizes = sorted({each.items.size for each in subject.run.played})
+    facts = {
+        "families": f"{', '.join(settings.families)} ({settings.tier})",
+        "items for a score": ", ".join(map(str, sizes)),
+        "base models": ", ".join(map(formats.model, settings.job.models)),
+        "trained with": f"{settings.inner_trainer} on {settings.backend}",
+        "started": f"{info.started:%Y-%m-%d %H:%M %Z}",
+        "continues": ", ".join(run.folder.root.name for run in subject.chain[:-1]),
+        "aitai": info.versions.get("aitai-core", ""),
+    }
+    return {label: value for label, value in facts.items() if value}
+
+
+def _warnings(subject: Subject) -> Iterator[str]:
+    info, folder = subject.run.info, subject.run.folder
+    if not folder.finished and folder.state == "running":
+        yield "The run was still going on when this page was written."
+    elif not folder.finished:
+        reason = f": {info.error.rstrip('.')}" if info.error else ""
+        yield f"The run stopped before its end{reason}. These figures are of what it had done."
+    trained_on = {each.record.family for each in subject.training}
+    seen = trained_on & {each.record.family for each in subject.held_out}
+    if seen := seen | set(info.trained_on_held_out):
+        yield f"It trained on {listed(sorted(seen))}, so its results there show no transfer."
+    if leaked := sum(bool(each.record.overlap) for each in subject.episodes):
+        yield f"{counted(leaked, 'job')} trained on a prompt that a hidden item has too."
+    if lost := sum(each.record.outcome == "lost" for each in subject.episodes):
+        yield f"aitai lost {counted(lost, 'episode')}, which the means leave out."
+    if info.settings.earlier_run and info.kind == "train" and len(subject.chain) == 1:
+        yield "The run that it started from can't be found, so its steps are missing."
+    noted = sum(len({note.folder for note in run.folder.evaluations()}) for run in subject.chain)
+    if gone := noted - len(subject.evaluations):
+        yield f"{counted(gone, 'evaluation')} of this run can't be opened, and so can't be shown."
+
+
+def _row(each: Played, chunk: int | None) -> list[object]:
+    """In the order of `COLUMNS` in episodes.js."""
+    record = each.record
+    about = [details.player(each), record.family, formats.model(record.model), record.outcome]
+    scores = [record.best_pre, record.pre, record.post, record.reward]
+    rounded = [None if score is None else round(score, 6) for score in scores]
+    return [record.id, *about, record.attempts, *rounded, chunk]
