@@ -27,7 +27,7 @@ test: $(VENV)/.dev
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy hatch_build.py benchmarks $(wildcard $(MEMBERS:%=%/aitai*) examples/*/aitai_*)
+	$(BIN)/mypy hatch_build.py benchmarks scripts $(wildcard $(MEMBERS:%=%/aitai*) examples/*/aitai_*)
 	$(BIN)/lint-imports
 
 install: $(VENV)/.installed

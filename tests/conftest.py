@@ -83,11 +83,13 @@ def command():
 def dial(monkeypatch):
     """Local workers get the trainer of `support.dial`. Returns the ids of the jobs trained."""
     from aitai_backend_local import LocalBackend
+    from aitai_torch_engine import TorchInnerTrainer
     from support import dial
 
     async def start_worker(self, run, log):
         return dial.Worker()
 
     monkeypatch.setattr(LocalBackend, "start_worker", start_worker)
+    monkeypatch.setattr(TorchInnerTrainer, "stages", ("rl",))  # The dial reads RL's steps.
     monkeypatch.setattr(dial.Worker, "trained", [])
     return dial.Worker.trained

@@ -26,8 +26,10 @@ class EpisodeSettings(Settings):
     """Tokens in one of its replies, thinking included."""
     dev_items: int = Field(default=3, ge=0, le=50)
     """Items shown in the brief."""
+    detailed_brief: bool = True
+    """Whether an agent that writes code is shown the real opening, baselines and dev prompts."""
     dev_prompts: int = Field(default=36, ge=0, le=1000)
-    """Dev prompts in the workspace of an agent that writes its own job."""
+    """How many dev prompts a detailed brief puts in the workspace."""
     pilots: int = Field(default=0, ge=0, le=20)
     """Trial trainings that an agent may run before it submits. They share the job's token cap."""
     instructions: Path | None = None

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import aitai
 from aitai import Setup, ToolCall, say
 from aitai.episodes.briefing import write_brief
-from aitai.episodes.episode import REMINDER, Desk, write_job
+from aitai.episodes.turns import REMINDER, take_turns
 from aitai.episodes.workspace import MAX_FILE_BYTES, MAX_FILES, Workspace
 from aitai.settings import EpisodeSettings
 from aitai_verifiers_jobs import job_toml
@@ -26,9 +26,11 @@ async def episode(folder, policy, **caps):
         return aitai.Validation(spec=spec, problems=problems)
 
     caps, transcript = EpisodeSettings(**caps), []
-    desk = Desk(folder, {"m": 0.25}, validate, caps.max_attempts)
     planned = aitai.Episode(id="e", step=1, group=1, seed=0, brief=BRIEF)
-    submission = await write_job(planned, policy, desk, caps, transcript.append)
+    opened = aitai.OpenEpisode(
+        planned, folder, baselines={"m": 0.25}, validate=validate, max_attempts=caps.max_attempts
+    )
+    submission = await take_turns(opened, policy, caps, transcript.append)
     return submission, [
         message.content for message in transcript[2:] if message.role != "assistant"
     ]

@@ -9,6 +9,7 @@ import pytest
 
 import aitai
 from aitai.pool.pool import Pool
+from aitai.store.ledger import Billed
 from aitai.store.work_queue import WorkQueue
 
 # Answers with its process id. While an order's name has more "!" than it has had tries, the worker
@@ -21,7 +22,7 @@ print("a login banner", flush=True)
 for line in sys.stdin:
     work = json.loads(line)["work"]
     name = work["id"]
-    failing = name.count("!") > work["tries"]
+    failing = name.count("!") > work["retries"]
     progress = {"stage": "starting" if failing and "training" not in name else "training"}
     report(progress=progress)
     while name.startswith("stall"):
@@ -172,3 +173,93 @@ def test_an_error_in_the_pool_reaches_those_who_wait(tmp_path):
 
     with pytest.raises(OSError, match="No space"):
         submit(tmp_path, Processes(), ["a", "b"], on_progress=fail)
+
+
+class Rented(Processes):
+    """Its machines take a moment to come up, and those at `fails` never do."""
+
+    proves_first = True
+
+    def __init__(self, fails):
+        super().__init__()
+        self.fails, self.booting, self.widths = fails, 0, []
+
+    async def start_worker(self, run, log):
+        self.booting += 1
+        self.widths.append(self.booting)
+        number = len(self.widths)
+        await asyncio.sleep(0.01)
+        self.booting -= 1
+        if number in self.fails:
+            raise aitai.WorkerLost("It never came up.")
+        return await super().start_worker(run, log)
+
+
+def test_one_machine_proves_itself_before_the_rest_are_rented(tmp_path):
+    backend = Rented(fails={1, 2})
+    submit(tmp_path, backend, ["long", "a", "b", "c"], workers=4)
+    assert backend.widths[:3] == [1, 1, 1] and max(backend.widths) == 3
+
+
+def test_machines_that_never_come_up_cost_three_rentals_at_any_width(tmp_path):
+    backend = Rented(fails=range(100))
+    with pytest.raises(aitai.AitaiError, match="keep failing to start"):
+        submit(tmp_path, backend, [f"w{n}" for n in range(16)], workers=16)
+    assert backend.widths == [1, 1, 1]
+
+
+class Priced(aitai.PaidWorker):
+    usd_per_hour = 1.0
+
+    def __init__(self, errors=()):
+        self.errors = errors
+
+    async def run(self, order, on_progress):
+        on_progress(aitai.Progress(stage="training"))
+        if self.errors:
+            raise self.errors.pop()
+        return aitai.Result(status="scored", error=f"{order.work.retries} {order.work.strikes}")
+
+    async def stop(self): ...
+
+
+class Gives(aitai.Backend):
+    def __init__(self, worker):
+        self.worker = worker
+
+    async def start_worker(self, run, log):
+        return self.worker
+
+
+def test_a_preempted_job_loses_no_try(tmp_path):
+    [result] = submit(tmp_path, Gives(Priced([aitai.Preempted("Taken back.")] * 5)), ["w"])
+    assert (result.status, result.error) == ("scored", "0 0")
+
+
+def test_money_that_is_merely_held_makes_a_job_wait(tmp_path):
+    async def main():
+        folder, settings = aitai.RunFolder(tmp_path), aitai.RunSettings(max_usd=10)
+        ledger = aitai.Ledger(folder, settings.max_usd)
+        async with Pool(Gives(Priced()), folder, settings, lambda *_: None, ledger) as pool:
+            with ledger.hold(9.5, "replies in flight"):
+                job = asyncio.create_task(pool.submit(work("w")))
+                assert not (await asyncio.wait([job], timeout=0.2))[0]
+            return await job
+
+    assert asyncio.run(main()).status == "scored"
+
+
+def test_a_misspelt_money_hook_is_refused_or_warned_of(tmp_path):
+    class Misspelt:
+        def most_dollars(self, request):
+            return 1.0
+
+        async def reply(self, request):
+            return aitai.say("Hello.").model_copy(update={"usd": 1.0})
+
+    with pytest.raises(TypeError, match="most_usd"):
+        type("Typed", (Misspelt, aitai.PaidPolicy), {})()
+    warnings = []
+    ledger = aitai.Ledger(aitai.RunFolder(tmp_path), 10, warn=warnings.append)
+    asyncio.run(Billed(Misspelt(), ledger, "e").reply(aitai.Request(messages=())))
+    assert ledger.spent == 1 and "Misspelt sets no money aside" in warnings[0]

@@ -23,18 +23,18 @@ def result(text):
 
 @settings(max_examples=25)
 @given(seed=st.integers(0, 2**32), workers=st.integers(2, 6), jobs=st.integers(1, 20))
-def test_each_work_ends_once_with_the_result_of_the_last_lease(seed, workers, jobs):
+def test_each_work_ends_once_with_the_result_of_the_last_claim(seed, workers, jobs):
     def worker(number):
         rng, queue, accepted = random.Random(seed + number), WorkQueue(root), []
         while ticket := queue.claim():
             fate = rng.choices(["finish", "retry", "die", "overstay"], [6, 2, 1, 1])[0]
             if fate in ("die", "overstay"):
-                queue.revoke_leases()  # Other workers' too, which then answer late.
+                queue.revoke_claims()  # Other workers' too, which then answer late.
             if fate == "retry":
                 queue.retry(ticket)
-            elif fate != "die" and queue.finish(ticket, result(ticket.lease)):
+            elif fate != "die" and queue.finish(ticket, result(ticket.claim)):
                 assert fate == "finish"
-                accepted.append((ticket.work.id, ticket.lease))
+                accepted.append((ticket.work.id, ticket.claim))
         return accepted
 
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(workers) as threads:
@@ -44,7 +44,7 @@ def test_each_work_ends_once_with_the_result_of_the_last_lease(seed, workers, jo
         accepted = [pair for pairs in threads.map(worker, range(workers)) for pair in pairs]
         queue = WorkQueue(root)
         assert Counter(each for each, _ in accepted) == Counter(names)
-        assert all(queue.earlier_result(each).error == lease for each, lease in accepted)
+        assert all(queue.earlier_result(each).error == claim for each, claim in accepted)
         assert queue.counts() == {"queued": 0, "running": 0, "done": jobs}
 
 
@@ -55,5 +55,5 @@ def test_a_result_that_was_written_but_not_moved_is_kept(tmp_path):
     [path] = (tmp_path / "done").iterdir()
     path.rename(tmp_path / "running" / path.name)
     resumed = WorkQueue(tmp_path)
-    resumed.revoke_leases()
+    resumed.revoke_claims()
     assert (resumed.claim(), resumed.earlier_result("a").error) == (None, "kept")

@@ -1,11 +1,11 @@
 """What `--resume` says and does when something is wrong with the run or the command."""
 
-import json
 import shutil
 
 import pytest
 
 import aitai
+from aitai.worker.baseline_cache import score_key
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +55,19 @@ def test_a_changed_setting_is_named_and_nothing_is_touched(run, cli):
     assert snapshot(run) == before
 
 
-def test_changed_instructions_are_named_too(run, cli):
-    run.update_info(instructions="Train badly.")
-    assert "instructions has changed" in cli("run", "--resume", "--out", "run").stderr
+def drop_last_episode(run):
+    drop_last_step(run)
+    lines = (run.root / "episodes.jsonl").read_text().splitlines(keepends=True)
+    (run.root / "episodes.jsonl").write_text("".join(x for x in lines if "002-02" not in x))
+    run.restart_episode("002-02")
+
+
+def test_a_run_keeps_the_instructions_that_it_started_with(run, cli, dial):
+    drop_last_episode(run)
+    run.update_info(instructions="As an earlier release put it.")
+    done = cli("run", "--resume", "--out", "run")
+    assert "The run keeps those that it started with" in done.stderr
+    assert run.transcript("002-02")[0].content == "As an earlier release put it."
 
 
 def test_a_setting_that_decides_no_result_may_change(run, cli):
@@ -94,16 +104,41 @@ def test_a_newer_format_is_refused_and_left_alone(run, cli):
     assert snapshot(run) == before
 
 
-def test_a_worker_that_would_score_differently_stops_the_run_before_it_trains(run, cli):
-    drop_last_step(run)
-    lines = (run.root / "episodes.jsonl").read_text().splitlines(keepends=True)
-    (run.root / "episodes.jsonl").write_text("".join(x for x in lines if "002-02" not in x))
-    run.restart_episode("002-02")
-    baseline = json.loads((run.root / "baselines.jsonl").read_text()) | {"scorer": "an abacus"}
-    (run.root / "baselines.jsonl").write_text(json.dumps(baseline) + "\n")
+def test_a_worker_that_would_score_differently_stops_the_run_before_it_trains(run, cli, dial):
+    drop_last_episode(run)
+    [baseline], plugins = run.baselines(), aitai.RunPlugins(run.info.settings)
+    family = plugins.family("multi_hop")
+    items = family.items("easy", "eval", 2, plugins.evaluation_seed)
+    key = score_key(family, "easy", items, baseline.model, "an abacus")
+    run.supersede_baselines()
+    run.add_baseline(baseline.model_copy(update={"scorer": "an abacus", "key": key}))
     done = cli("run", "--resume", "--out", "run")
     assert done.exit_code == 1 and "scored with an abacus" in done.stderr
     assert (len(run.episodes()), run.curve("002-02")) == (3, [])
+
+    done = cli("run", "--resume", "--remeasure", "--out", "run")
+    assert done.exit_code == 0 and [b.scorer for b in run.baselines()] == ["dial"]
+    assert run.episodes()[-1].outcome == "scored"
+
+
+@pytest.mark.parametrize("name", ["result.json", "submission.json"])
+def test_a_damaged_file_is_named(run, name):
+    path = run.episode_folder("002-02") / name
+    path.write_bytes(path.read_bytes()[:20])
+    with pytest.raises(aitai.AitaiError, match=f"002-02/{name} is damaged"):
+        run.result("002-02"), run.submission("002-02")
+
+
+def test_a_damaged_episode_that_must_be_listed_again_is_named(run, cli):
+    (run.root / "episodes.jsonl").write_text("")
+    (run.episode_folder("001-01") / "episode.json").write_text("{")
+    done = cli("run", "--resume", "--out", "run")
+    assert done.exit_code == 1 and "001-01/episode.json is damaged" in done.stderr
+
+
+def test_a_run_past_the_limit_on_episodes_is_refused(cli):
+    done = cli("run", "--steps", 100_000, "--set", "groups=1000", "--out", "run")
+    assert done.exit_code == 2 and "at most 1,000,000" in done.stderr
 
 
 def test_with_nothing_to_resume_it_says_so(cli):

@@ -17,6 +17,7 @@ LOSES = 99
 class Dial(aitai.InnerTrainer):
     name = "dial"
     models = ("m",)
+    stages = ("supervised", "rl")
 
     def honoured(self, offered):
         return dict(offered)

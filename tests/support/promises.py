@@ -62,7 +62,11 @@ def _of_module(prefix, module):
 def _of_class(path, kind):
     ours = [each for each in kind.__mro__ if each.__module__.startswith("aitai")]
     if issubclass(kind, BaseModel):
-        fields = kind.model_fields
+        fields = {
+            name: field
+            for own, field in kind.model_fields.items()
+            for name in getattr(field.validation_alias, "choices", [own])
+        }
         found = {
             path: [f"*{name}" + ("" if f.is_required() else "=") for name, f in fields.items()]
         }

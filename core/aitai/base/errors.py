@@ -22,6 +22,10 @@ class MissingPlugin(UsageError):
     """The settings name plugins that an extra would install. It has a line for each."""
 
 
+class NeedsUser(AitaiError):
+    """Raised in a worker when no work can succeed until the user has put something right."""
+
+
 class JobError(AitaiError):
     """The job's own fault: an exception in its code, a cap that it passed, a NaN."""
 
@@ -48,6 +52,17 @@ class NoStock(WorkerLost):
 
 class ReplyLost(AitaiError):
     """An agent's model couldn't answer one request, though it may others. The episode is lost."""
+
+    def __init__(
+        self,
+        *message: object,
+        prompt_tokens: int = 0,
+        completion_tokens: int = 0,
+        usd: float | None = None,
+    ) -> None:
+        """The counts and the price are for a request that was billed all the same."""
+        super().__init__(*message)
+        self.prompt_tokens, self.completion_tokens, self.usd = prompt_tokens, completion_tokens, usd
 
 
 def explain(error: BaseException) -> str:

@@ -1,15 +1,18 @@
 """Reading files as people save them, and writing files that are never seen half done."""
 
+import ast
 import codecs
 import errno
 import json
 import os
 import re
 import shutil
+import threading
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
+from platformdirs.unix import Unix
 from pydantic import BaseModel, ValidationError
 
 from aitai.base.errors import AitaiError, UsageError
@@ -18,6 +21,13 @@ M = TypeVar("M", bound=BaseModel)
 
 MAX_SETTINGS_BYTES = 1_000_000
 _FULL_BYTES = 2**20
+_PARSING = threading.Lock()
+
+
+def cache_folder() -> Path:
+    """Where aitai keeps what belongs to the user and to no one run."""
+    # Unix's rule on macOS too, where it has always been.
+    return Path(os.environ.get("AITAI_CACHE_DIR") or Unix("aitai").user_cache_dir).absolute()
 
 
 def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
@@ -29,9 +39,8 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
         raise UsageError(f"Can't read {path}: {error.strerror}.") from None
     if len(raw) > max_bytes:
         raise UsageError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
+        text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}, line {line}, is not UTF-8 text. Save it as UTF-8.") from None
@@ -47,6 +56,12 @@ def parse_toml(text: str, name: str) -> dict[str, Any]:
         line = text.split("\n")[int(place[1]) - 1][:80] if place else None
         shown = f" in {line!a}" if line else ""
         raise UsageError(f"{name} is not valid TOML: {error}{shown}.") from None
+
+
+def parse_python(source: str | bytes, name: str = "<unknown>") -> ast.Module:
+    """`ast.parse`, one thread at a time: in Python 3.11, two at once can raise SystemError."""
+    with _PARSING:
+        return ast.parse(source, name)
 
 
 def require_empty(folder: Path) -> None:
@@ -89,13 +104,27 @@ def append_line(path: Path, value: BaseModel, *, brief: bool = False) -> None:
             raise
 
 
+def parse_json(path: Path, model: type[M]) -> M:
+    """What `write_json` wrote."""
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except ValidationError:
+        raise AitaiError(f"{path} is damaged.") from None
+
+
+def read_json(path: Path, model: type[M]) -> M | None:
+    """As `parse_json`, with None for a file that hasn't been written."""
+    return parse_json(path, model) if path.exists() else None
+
+
 def read_lines(path: Path, model: type[M]) -> list[M]:
     """A last line with no line end may still be being written, so it counts only if it's whole."""
     lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).split(b"\n") if path.exists() else []
     records = []
     for number, line in enumerate(lines, start=1):
         try:
-            records += [model.model_validate_json(line)] if line.strip() else []
+            if line.strip():
+                records.append(model.model_validate_json(line))
         except ValidationError:
             if number < len(lines):
                 raise AitaiError(f"{path}, line {number}, is damaged.") from None

@@ -89,6 +89,9 @@ class Policy(Protocol):
 class PaidPolicy(Policy, ABC):
     """The most that a reply can cost is set aside before it is asked for, so a run's cap holds."""
 
+    unpriced: str | None = None
+    """Why its replies have no known price, with the fix. A run with a cap then refuses it."""
+
     @abstractmethod
     def most_usd(self, request: Request) -> float: ...
 

@@ -10,12 +10,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
-from aitai.base.errors import UsageError, explain
+from aitai.base.errors import AitaiError, UsageError, explain
 from aitai.controller import resuming
 from aitai.controller.controller import Controller
 from aitai.controller.observer import Observer
 from aitai.controller.phases import run_phases
 from aitai.controller.planning import Plan, plan_of
+from aitai.controller.scoring_changes import forget_scoring, require_same_scoring
 from aitai.episodes import schedule
 from aitai.episodes.briefing import instructions
 from aitai.plugins.registry import Registry
@@ -26,6 +27,8 @@ from aitai.store.records import RunInfo, RunKind
 from aitai.store.run_folder import RunFolder
 
 T = TypeVar("T")
+
+MAX_EPISODES = 1_000_000
 
 
 def start(
@@ -47,14 +50,22 @@ def start(
         raise UsageError(f"Job code can read {out}, as it is among libraries. Give another --out.")
     for path in filter(plugins.sandbox.exposes, plugins.settings.family_files.values()):
         raise UsageError(f"Job code can read {path}, as it is among libraries. Move it.")
-    with RunFolder.create(out, info) as folder:
+    used = plugins.in_use(with_agent=info.has_agent).values()
+    with RunFolder.create(out, info, [name for each in used for name in each.folders]) as folder:
         return _drive(plugins, folder, observer, body)
 
 
 def resume(
-    out: str | Path, settings: RunSettings | None = None, observer: Observer | None = None
+    out: str | Path,
+    settings: RunSettings | None = None,
+    observer: Observer | None = None,
+    *,
+    remeasure: bool = False,
 ) -> RunFolder:
-    """Go on with a run that was stopped. `settings` may differ from its own in a few keys."""
+    """Go on with a run that was stopped. `settings` may differ from its own in a few keys.
+
+    If scoring has changed since its baselines, it goes on only with `remeasure`.
+    """
     require_no_event_loop()
     folder, observer = RunFolder.to_resume(out), observer or Observer()
     with folder.locked():
@@ -63,6 +74,8 @@ def resume(
         changes = resuming.accepted_changes(info, plugins)
         if not folder.finished:
             resuming.check_resumable(folder, plugins)
+            if not remeasure:
+                require_same_scoring(folder, plugins)
             left = schedule.planned_episodes(info) - len(folder.episodes())
             now = info.model_copy(update={"settings": plugins.resolved(with_agent=with_agent)})
             _check_ready(plan_of(plugins, now, left), observer)
@@ -70,12 +83,16 @@ def resume(
             for message in (
                 *(f"Changed: {change}." for change in changes),
                 *resuming.version_changes(info.versions, _versions(plugins.registry)),
+                *resuming.changed_instructions(info, plugins),
                 *resuming.recover(folder),
             ):
                 observer.on_warning(message)
             if folder.finished:
                 observer.on_warning("The run had already finished.")
                 return folder
+            if remeasure:
+                for message in forget_scoring(folder):
+                    observer.on_warning(message)
             folder.update_info(settings=plugins.resolved(with_agent=with_agent), error=None)
             return _drive(plugins, folder, observer, run_phases)
 
@@ -84,6 +101,12 @@ def describe(
     plugins: RunPlugins, kind: RunKind, checkpoints: dict[int, str | None] | None = None
 ) -> RunInfo:
     with_agent, trains = kind != "job", kind == "train"
+    settings = plugins.settings
+    if (planned := settings.steps * settings.groups * settings.group_size) > MAX_EPISODES:
+        raise UsageError(
+            f"steps x groups x group_size comes to {planned:,} episodes. "
+            f"A run holds at most {MAX_EPISODES:,}."
+        )
     return RunInfo(
         kind=kind,
         started=datetime.now(UTC),
@@ -126,6 +149,10 @@ def _drive(
         _report(plugins, folder, observer)
         raise
     _report(plugins, folder, observer)
+    if plugins.settings.require_scored:
+        for episode in (each for each in folder.episodes() if each.outcome != "scored"):
+            cause = episode.error or "It had no valid job."
+            raise AitaiError(f"{episode.id} had to be scored, and is {episode.outcome}. {cause}")
     return result
 
 

@@ -1,4 +1,4 @@
-"""The order of a run's parts: baselines, steps beside their evaluations, then the final figures."""
+"""The order of a run's parts: baselines, steps beside held-out episodes, then the final figures."""
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
@@ -22,11 +22,14 @@ async def run_phases(controller: Controller) -> RunFolder:
         later = schedule.held_out_steps(info.settings)
         checkpoints = {n: str(folder.checkpoint(n)) if n else info.settings.start for n in later}
     families = [family for step in controller.steps for family in controller.families_of(step)]
-    families += plugins.held_out_families if checkpoints else []
+    if checkpoints:
+        families += plugins.held_out_families
+    # Those of finished episodes are known already, unless they are being measured again.
+    families += [plugins.family(episode.family) for episode in folder.episodes()]
     await controller.measure_baselines(list({f.name: f for f in families}.values()))
     final = {n: checkpoints.pop(n) for n in list(checkpoints) if n == info.planned_steps > 0}
-    # Side by side, so that an evaluation's jobs share the pool with the next step's.
-    parts = [lambda: _train(controller), lambda: _evaluate(controller, checkpoints)]
+    # Side by side, so that held-out jobs share the pool with the next step's.
+    parts = [lambda: _train(controller), lambda: _play_held_out(controller, checkpoints)]
     try:
         await map_concurrently(lambda part: part(), parts)
     except CapReached:
@@ -43,7 +46,7 @@ async def run_phases(controller: Controller) -> RunFolder:
 
 async def _conclude(controller: Controller, checkpoints: Mapping[int, str | None]) -> None:
     controller.ledger.reserve = 0
-    await _evaluate(controller, checkpoints)
+    await _play_held_out(controller, checkpoints)
     if controller.plugins.settings.evaluation.confirm:
         await controller.confirm_best()
 
@@ -82,7 +85,7 @@ async def _try_in_turn(controller: Controller) -> None:
             controller.end_step(step)
 
 
-async def _evaluate(controller: Controller, checkpoints: Mapping[int, str | None]) -> None:
+async def _play_held_out(controller: Controller, checkpoints: Mapping[int, str | None]) -> None:
     for step, weights in checkpoints.items():
         await controller.step_ended(step)
-        await controller.evaluate(step, weights)
+        await controller.play_held_out(step, weights)

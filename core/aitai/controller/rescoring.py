@@ -47,7 +47,8 @@ def rescore(
     for episode in folder.episodes():
         if episode.reward is not None:
             rewards[episode.id] = episode.reward, reward.apply(episode).reward or 0.0
-            groups[episode.step, episode.group] += [] if episode.evaluation else [episode.id]
+            if not episode.evaluation:
+                groups[episode.step, episode.group].append(episode.id)
     ranked = {key: ids for key, ids in groups.items() if len(ids) > 1}
     changes = [_change(*key, {each: rewards[each] for each in ids}) for key, ids in ranked.items()]
     return Rescoring(rewards=rewards, groups=len(ranked), changed=[c for c in changes if c.pairs])

@@ -33,8 +33,6 @@ def accepted_changes(info: RunInfo, plugins: RunPlugins) -> list[str]:
         for key, change in changes.items()
         if key not in fields or Adjustable not in fields[key].metadata
     ]
-    if not refused and info.instructions not in (None, instructions(plugins)):
-        refused.append("the text of the agent's instructions has changed")
     now = digests(plugins.settings)
     changed = [name for name, old in info.family_digests.items() if now.get(name, old) != old]
     refused += [f"the file {plugins.settings.family_files[name]} has changed" for name in changed]
@@ -65,9 +63,15 @@ def recover(folder: RunFolder) -> Iterator[str]:
         if kept := mend_last_line(path):
             yield f"The last line of {path.name} was cut short. It is set aside in {kept.name}."
     folder.relist_episodes()
-    folder.queue.revoke_leases()
-    # Each episode submits its work again, with a fresh count of tries.
+    folder.queue.revoke_claims()
+    # Each episode submits its work again, with a fresh count of retries.
     folder.queue.withdraw_queued()
+
+
+def changed_instructions(info: RunInfo, plugins: RunPlugins) -> Iterator[str]:
+    """An upgrade may reword them, and must not change what a half-trained agent reads."""
+    if info.instructions not in (None, instructions(plugins)):
+        yield "The agent's instructions have changed. The run keeps those that it started with."
 
 
 def version_changes(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:

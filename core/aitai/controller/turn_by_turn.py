@@ -5,20 +5,23 @@ from collections.abc import Callable
 from typing import Self
 
 from aitai.base.concurrency import cancel
-from aitai.chat.messages import Reply, Request
+from aitai.chat.messages import PaidPolicy, Reply, Request
 from aitai.jobs.brief import Episode
 from aitai.plugins.run_control import RunControl
 from aitai.store.records import EpisodeRecord
 
 
-class _Relay:
+class _Relay(PaidPolicy):
     """The agent's model, as the episode sees it."""
 
     def __init__(self, most_usd: Callable[[Request], float]) -> None:
-        self.most_usd = most_usd
+        self._most_usd = most_usd
         self.requests: asyncio.Queue[Request] = asyncio.Queue()
         self.replies: asyncio.Queue[Reply] = asyncio.Queue()
         self._one_at_a_time = asyncio.Lock()
+
+    def most_usd(self, request: Request) -> float:
+        return self._most_usd(request)
 
     async def reply(self, request: Request) -> Reply:
         async with self._one_at_a_time:

@@ -15,7 +15,8 @@ from aitai.plugins.run_plugins import RunPlugins
 _MAX_WORLD = 2000
 
 
-def write_brief(plugins: RunPlugins, family: Family, seed: int) -> Brief:
+def write_brief(plugins: RunPlugins, family: Family, seed: int, system: str | None = None) -> Brief:
+    """`system` is the instructions that a run started with, which it keeps to its end."""
     tier, rules = plugins.settings.tier, plugins.rules(family)
     limits, writes = rules.limits, _writes_from_scratch(plugins)
     items = islice(family.stream(tier, "dev", seed), plugins.settings.episode.dev_items)
@@ -50,15 +51,13 @@ def write_brief(plugins: RunPlugins, family: Family, seed: int) -> Brief:
             f"Before each item, the model sees {examples} solved dev item(s) as earlier turns.",
             "Its answer is all that follows the first 'Answer:' in its last reply.",
         ]
-        sections["Caps"].append(
-            f"Its code has no network and one process. It may write {limits.disk_mb:g} MB in its "
-            f"own folder, and print {limits.output_mb:g} MB."
-        )
+        if restrictions := plugins.sandbox.restrictions(limits):
+            sections["Caps"].append(restrictions)
     text = "\n\n".join(
         "\n".join([f"# {title}", *lines]) for title, lines in sections.items() if lines
     )
     messages = (
-        Message(role="system", content=instructions(plugins)),
+        Message(role="system", content=system or instructions(plugins)),
         Message(role="user", content=text),
     )
     return Brief(family=family.name, tier=tier, seed=seed, rules=rules, messages=messages)
@@ -107,7 +106,9 @@ def _worked(family: Family, item: Item) -> str:
     world = json.dumps(item.world, ensure_ascii=False)
     world = world if len(world) <= _MAX_WORLD else f"{world[:_MAX_WORLD]}..."
     calls = [f"{c.name}({c.arguments}) -> {result}" for c, result in family.solution(item).steps]
-    lines = [f"Prompt: {item.prompt}", *[f"World behind the tools: {world}"] * bool(item.world)]
+    lines = [f"Prompt: {item.prompt}"]
+    if item.world:
+        lines.append(f"World behind the tools: {world}")
     return "\n".join([*lines, *calls, f"Answer: {item.answer}", ""])
 
 

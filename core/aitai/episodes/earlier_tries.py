@@ -1,6 +1,7 @@
 """What an agent is told of its earlier tries at one task."""
 
 import json
+import math
 from collections.abc import Sequence
 
 from aitai.jobs.brief import Episode
@@ -39,8 +40,10 @@ def _result(episode: EpisodeRecord) -> str:
 
 def _curve(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
     curve = [point for point in folder.curve(episode.id) if point.reward is not None]
-    shown = curve[:: -(-len(curve) // _CURVE_POINTS) or 1]
-    return [f"Its rubric, by step: {' '.join(f'{p.reward:.2f}' for p in shown)}"] * bool(curve)
+    if not curve:
+        return []
+    shown = curve[:: math.ceil(len(curve) / _CURVE_POINTS)]
+    return [f"Its rubric, by step: {' '.join(f'{p.reward:.2f}' for p in shown)}"]
 
 
 def _edits(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
@@ -54,7 +57,7 @@ def _files(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
     files = [p for p in (folder.episode_folder(episode.id) / JOB).glob("[!.]*") if p.is_file()]
     for path in sorted(files, key=lambda path: path.stat().st_size):
         text = path.read_text(encoding="utf-8", errors="replace")
-        cut = "\n[the rest is left out]" * (len(text) > room)
+        cut = "\n[the rest is left out]" if len(text) > room else ""
         lines.append(f"Its {path.name}:\n```\n{text[:room].rstrip()}{cut}\n```")
         room = max(0, room - len(text))
     return lines

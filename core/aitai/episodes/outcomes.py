@@ -1,12 +1,14 @@
-"""Turns a submission and a worker's result into an episode's record."""
+"""Turns a submission and a worker's result into an episode's record, and those into a step's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from statistics import fmean
 from typing import Any
 
+from aitai.base.errors import AitaiError
 from aitai.jobs.brief import Episode
 from aitai.jobs.job import Submission
-from aitai.jobs.work import WEIGHTS, Result
-from aitai.store.records import Baseline, Cost, EpisodeRecord
+from aitai.jobs.work import REMEASURE_ADVICE, WEIGHTS, Result
+from aitai.store.records import Baseline, Cost, EpisodeRecord, StepRecord
 
 
 def record_of(
@@ -40,9 +42,10 @@ def record_of(
     fields |= {"pre": before.scores.accuracy.value, "overlap": result.overlap}
     if result.scores is None:
         return EpisodeRecord(**fields, outcome=result.status, error=result.error)
-    if result.key != before.key:
-        error = f"The scorer or the family changed after the baseline ({before.scorer})."
-        return EpisodeRecord(**fields, outcome="lost", error=error)
+    if result.key != before.key:  # The worker checks this too, unless a backend brings its own.
+        raise AitaiError(
+            f"{episode.id} was scored in another way than its baseline. {REMEASURE_ADVICE}"
+        )
 
     after, limits = result.scores.accuracy, episode.brief.rules.limits
     if result.usage:
@@ -61,4 +64,25 @@ def record_of(
         gain=result.scores.gain_over(before.scores),
         failures=result.scores.failures,
         weights=f"episodes/{episode.id}/{WEIGHTS}",
+    )
+
+
+def step_record(
+    step: int,
+    episodes: Iterable[EpisodeRecord],
+    checkpoint: str | None,
+    metrics: Mapping[str, float],
+) -> StepRecord:
+    groups: dict[int, list[float]] = {}
+    for episode in episodes:
+        group = groups.setdefault(episode.group, [])
+        if episode.reward is not None:
+            group.append(episode.reward)
+    rewards = [reward for group in groups.values() for reward in group]
+    return StepRecord(
+        step=step,
+        mean_reward=fmean(rewards) if rewards else None,
+        checkpoint=checkpoint,
+        metrics=dict(metrics),
+        skipped_groups=sum(len(set(group)) < 2 for group in groups.values()),
     )

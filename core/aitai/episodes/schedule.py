@@ -21,11 +21,13 @@ def families_of(plugins: RunPlugins, step: int) -> list[Family]:
     return drawn
 
 
-def groups(plugins: RunPlugins, step: int) -> list[list[Episode]]:
+def groups(plugins: RunPlugins, step: int, instructions: str | None = None) -> list[list[Episode]]:
     size = plugins.settings.group_size
     found = []
     for group, family in enumerate(families_of(plugins, step), start=1):
-        brief = write_brief(plugins, family, derive_seed(plugins.seed, "brief", step, group))
+        brief = write_brief(
+            plugins, family, derive_seed(plugins.seed, "brief", step, group), instructions
+        )
         found.append(
             [
                 Episode(
@@ -41,7 +43,9 @@ def groups(plugins: RunPlugins, step: int) -> list[list[Episode]]:
     return found
 
 
-def held_out_episodes(plugins: RunPlugins, step: int) -> list[Episode]:
+def held_out_episodes(
+    plugins: RunPlugins, step: int, instructions: str | None = None
+) -> list[Episode]:
     """For the agent after `step`. Briefs and seeds are the same for every step, so they pair."""
     count = plugins.settings.held_out.episodes
     pairs = [(family, n) for family in plugins.held_out_families for n in range(count)]
@@ -51,7 +55,9 @@ def held_out_episodes(plugins: RunPlugins, step: int) -> list[Episode]:
             step=step,
             group=number,
             seed=derive_seed(plugins.seed, "evaluation episode", family.name, n),
-            brief=write_brief(plugins, family, derive_seed(plugins.seed, "brief", family.name, n)),
+            brief=write_brief(
+                plugins, family, derive_seed(plugins.seed, "brief", family.name, n), instructions
+            ),
             evaluation=True,
         )
         for number, (family, n) in enumerate(pairs, start=1)

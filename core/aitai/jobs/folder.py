@@ -8,8 +8,9 @@ from pydantic import ValidationError
 from aitai.base.errors import UsageError
 from aitai.base.files import read_text, write_json
 from aitai.base.models import Frozen
+from aitai.settings import TaskSettings
 
-_NOTE = ".aitai.json"
+NOTE = ".aitai.json"
 MAX_JOB_BYTES = 200 * 2**20
 MAX_JOB_FILES = 2_000
 
@@ -19,17 +20,21 @@ class JobNote(Frozen):
     tier: str
     by_model: bool = False
     """Whether an agent wrote its code."""
+    task: TaskSettings | None = None
+    """How its family's file was read. None in a job of format 1."""
 
 
-def note_family(job: Path, family: str, tier: str, *, by_model: bool = False) -> None:
+def note_family(
+    job: Path, family: str, tier: str, *, by_model: bool = False, task: TaskSettings | None = None
+) -> None:
     # An agent may have put a folder in its way.
-    shutil.rmtree(job / _NOTE, ignore_errors=True)
-    write_json(job / _NOTE, JobNote(family=family, tier=tier, by_model=by_model))
+    shutil.rmtree(job / NOTE, ignore_errors=True)
+    write_json(job / NOTE, JobNote(family=family, tier=tier, by_model=by_model, task=task))
 
 
 def noted_family(job: Path) -> JobNote | None:
     try:
-        return JobNote.model_validate_json(read_text(job / _NOTE))
+        return JobNote.model_validate_json(read_text(job / NOTE))
     except (UsageError, ValidationError):
         return None
 

@@ -97,7 +97,7 @@ class Validation(Frozen):
 
     def __str__(self) -> str:
         errors = sum(problem.severity == "error" for problem in self.problems)
-        failed = f"The job is not valid: {errors} error{'s' * (errors != 1)}."
+        failed = f"The job is not valid: {errors} {'error' if errors == 1 else 'errors'}."
         return "\n".join(["The job is valid." if self.valid else failed, *map(str, self.problems)])
 
 

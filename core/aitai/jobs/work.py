@@ -1,11 +1,12 @@
 """What goes to a worker, and what comes back."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from aitai.base.models import Frozen
 from aitai.families.scoring import Example, Scores
@@ -23,6 +24,21 @@ Activity = Literal[
     "retrying",
     "done",
 ]
+
+Cause = Literal[
+    "needs_user",  # Such as a full disk, or baselines that no longer hold.
+    "preempted",  # A scheduler took the machine back.
+    "machine",  # The trainer found its machine unfit.
+    "worker",  # The worker died, fell silent or stood still.
+    "explained",  # An error that aitai raised on purpose, such as a failed download.
+    "unexpected",  # Any other exception.
+    "hopeless",  # The backend says that another try would not help.
+]
+
+REMEASURE_ADVICE = (
+    "Undo the change, or add --remeasure to `aitai run --resume`, which measures the baselines "
+    "again and goes on."
+)
 
 # What a work's folder holds. The job goes in; the rest comes out.
 JOB = "job"
@@ -52,6 +68,8 @@ class Work(Frozen):
     """The one that the baseline was measured on."""
     scorer: str | None = None
     """The baseline's. A worker with another refuses the work."""
+    key: str | None = None
+    """The baseline's `Result.key`. A worker that comes to another refuses the work too."""
     split: Literal["dev", "eval", "sealed"] = "eval"
     job: JobSpec | None = None
     seed: int = 0
@@ -59,12 +77,17 @@ class Work(Frozen):
     step: int = 0
     size: float = 0.0
     """A guess at its length. The earliest step's work goes first, and within it the longest."""
-    tries: int = 0
-    """How often it has been lost."""
+    retries: int = Field(default=0, validation_alias=AliasChoices("retries", "tries"))
+    """How often it has been lost, and put back."""
     strikes: int = 0
     """How many of those times the job itself was running."""
     confined: bool = False
     """Whether the job's code may run only where a sandbox confines it."""
+
+    @property
+    def tries(self) -> int:
+        """Another name for `retries`."""
+        return self.retries
 
 
 class Order(Frozen):
@@ -94,14 +117,16 @@ class Usage(Frozen):
 class Result(Frozen):
     status: Literal["scored", "crashed", "lost"]
     error: str | None = None
-    retry: bool = False
-    """Whether trying lost work again could help."""
+    cause: Cause | None = None
+    """Why lost work was lost. `blame` decides what follows."""
     suspect: bool = False
-    """Whether the job may have caused its own loss."""
+    """Whether the job's code, settings or weights were in play at the time."""
+    retry: bool = False
+    """In place of a `cause`: another try could help."""
     broken: bool = False
-    """The worker must be replaced."""
+    """In place of a `cause`: the worker must be replaced."""
     halt: bool = False
-    """The run must stop until the user has put the error right."""
+    """In place of a `cause`: the run must stop until the user has put the error right."""
     model: ModelInfo | None = None
     scorer: str | None = None
     key: str | None = None
@@ -150,3 +175,5 @@ class Training:
     """The folder to write."""
     on_step: Callable[[TrainStep], None]
     """Call it after each step. It raises `JobError` once the job's time is up."""
+    preparing: Callable[[], AbstractContextManager[object]] = nullcontext
+    """Wrap the start of the trainer's own programs in it. That is not the job's time or fault."""

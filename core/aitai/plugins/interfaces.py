@@ -179,6 +179,14 @@ class InnerTrainer(Plugin, ABC):
         """How many conversations its policy is best given at once."""
         return None
 
+    def pace(self, model: str) -> float | None:
+        """About how many tokens a second it trains on here, if it can tell with no network."""
+        return None
+
+    def tokenizer(self, model: str, revision: str | None = None) -> tuple[Any, int] | None:
+        """A model's transformers tokenizer and its context's length, to check that a task fits."""
+        return None
+
     @abstractmethod
     def honoured(self, offered: Mapping[str, Parameter]) -> dict[str, Parameter]:
         """Those of a job format's parameters that it obeys, narrowed to the values it obeys."""
@@ -308,6 +316,12 @@ class JobFormat(Plugin, ABC):
     ) -> list[Choice]:
         """Write a family's starter job. Returns the decisions that it leaves open."""
 
+    def write_template_for(
+        self, folder: Path, family: Family, tier: str, rules: Rules
+    ) -> list[Choice]:
+        """As `write_template`, with what the evaluation opens with and its tools' signatures."""
+        return self.write_template(folder, rules)
+
     def write_rows(self, folder: Path, family: Family, tier: str) -> None:
         """Put a family's fixed train items beside the template, for an agent to train on."""
 
@@ -322,8 +336,12 @@ class JobFormat(Plugin, ABC):
         """Start a job's code in a process of its own."""
 
     def size(self, job: JobSpec) -> float:
-        """How long a job is beside others on its model, in any unit. Long jobs start first."""
+        """About how many conversations a job trains on. Long jobs start first."""
         return 1.0
+
+    def override(self, folder: Path, key: str, value: object) -> bool:
+        """Change a setting in a job's files, for `job run --set`. False if it isn't a job's."""
+        return False
 
     def is_shipped(self, folder: Path, family: Family | None) -> bool:
         """Whether all of a job's code is the template's or the starter's."""

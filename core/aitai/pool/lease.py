@@ -1,4 +1,4 @@
-"""Decides when a worker has lost its claim on a piece of work."""
+"""Decides when a worker has been silent or stuck for too long."""
 
 import asyncio
 from collections.abc import Callable

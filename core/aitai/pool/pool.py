@@ -6,27 +6,19 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Self
 
-from aitai.base.errors import AitaiError, NoStock, WorkerLost
+from aitai.base.errors import AitaiError, WorkerLost
+from aitai.jobs.blame import Ruling, blame, result_of
 from aitai.jobs.work import Order, Progress, Result, Work
 from aitai.plugins.fleet import Fleet
 from aitai.plugins.interfaces import Backend, Worker
 from aitai.pool.lease import Lease
+from aitai.pool.starter import WorkerStarter
 from aitai.settings import RunSettings
-from aitai.store.ledger import CapReached, Ledger
+from aitai.store.ledger import Ledger
 from aitai.store.run_folder import RunFolder
 from aitai.store.work_queue import Ticket
 
-_STRIKES = 2
 _ADOPTED_SECONDS = 300
-
-
-def settle(work: Work, last: Result) -> Result:
-    """Who is to blame, after the last try. Or a job could be lost to escape a bad reward."""
-    strikes = work.strikes + last.suspect
-    if last.status != "lost" or strikes < _STRIKES:
-        return last
-    error = f"The job broke its worker {strikes} times. The last: {last.error}"
-    return Result(status="crashed", error=error)
 
 
 class Pool:
@@ -53,14 +45,17 @@ class Pool:
         self._promised: set[str] = set()
         """Work that an adopted worker already has."""
         self._arrival = asyncio.Event()
-        self._starting = self._failed_starts = 0
-        self._warned_of_stock = False
+        self._starter = WorkerStarter(
+            backend, settings, folder.worker_log, self._ledger, self._workers, warn
+        )
+        self._failures_in_a_row = 0
         self._exits = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         fleet = Fleet(self._folder, self._settings, self._ledger, self._warn, self._fail)
         for worker, work in await self._exits.enter_async_context(self._backend.session(fleet)):
-            self._promised |= {work} if work else set()
+            if work:
+                self._promised.add(work)
             self._spawn(worker, work)
         return self
 
@@ -124,7 +119,8 @@ class Pool:
         return [_cancel_once(life) for life in self._lives]
 
     async def _live(self, worker: Worker | None, promised: str | None) -> None:
-        if not (worker := worker or await self._start()):
+        worker = worker or await self._starter.start(lambda: self._wanted > len(self._workers))
+        if worker is None:
             return
         self._workers.add(worker)
         try:
@@ -135,38 +131,6 @@ class Pool:
         finally:
             self._workers.discard(worker)
             await worker.stop()
-
-    async def _start(self) -> Worker | None:
-        """None if the other workers have left nothing to do, or if this start failed."""
-        pool, waited = self._settings.pool, 0.0
-        while self._wanted > len(self._workers):
-            try:
-                worker = await self._ask_backend()
-            except (NoStock, CapReached) as error:
-                waited = 0 if self._workers else waited + pool.stock_retry_seconds
-                if not (self._workers or self._starting):
-                    if isinstance(error, CapReached) or waited > pool.stock_seconds:
-                        raise
-                    if not self._warned_of_stock:
-                        self._warn(f"{error} Waiting for up to {pool.stock_seconds:g} s.")
-                    self._warned_of_stock = True
-                await asyncio.sleep(pool.stock_retry_seconds)
-            except WorkerLost as error:
-                self._failed_starts += 1
-                if self._failed_starts >= (pool.retries + 1) * len(self._lives):
-                    raise AitaiError(f"Workers keep failing to start. The last: {error}") from None
-                self._warn(f"A worker failed to start: {error}")
-            else:
-                self._failed_starts, self._warned_of_stock = 0, False
-                return worker
-        return None
-
-    async def _ask_backend(self) -> Worker:
-        self._starting += 1
-        try:
-            return await self._backend.start_worker(self._settings, self._folder.worker_log)
-        finally:
-            self._starting -= 1
 
     async def _next(self, promised: str | None) -> Ticket | None:
         """None once the worker has been idle for too long."""
@@ -191,15 +155,16 @@ class Pool:
         work = ticket.work
         self._running[work.id] = asyncio.current_task()
         try:
-            # The most that this work can cost, so that the cap cuts no job short.
+            # Not isinstance: a worker may have a price without being a PaidWorker.
             usd = getattr(worker, "usd_per_hour", 0) * self._settings.job.max_seconds / 3600
             if not self._ledger.fits(usd) and len(self._workers) > 1:
                 self._queue.release(ticket)
                 return False
-            with self._ledger.hold(usd, "the next job"):
+            # The most that this work can cost, so that the cap cuts no job short.
+            async with self._ledger.holding(usd, "the next job"):
                 result = await self._attempt(worker, work)
-            if result.halt:
-                raise AitaiError(result.error)
+            ruling = blame(work, result, self._settings.pool.retries)
+            self._stop_if_hopeless(work, result, ruling)
         except BaseException:
             with suppress(OSError):
                 self._queue.release(ticket)
@@ -208,17 +173,40 @@ class Pool:
             raise
         finally:
             del self._running[work.id]
-        if result.retry and work.tries < self._settings.pool.retries:
+        self._carry_out(ruling, ticket, result)
+        return not ruling.new_worker
+
+    def _stop_if_hopeless(self, work: Work, result: Result, ruling: Ruling) -> None:
+        """Such work stays undone, so that a resumed run takes it up again."""
+        if ruling.action == "stop":
+            raise AitaiError(result.error)
+        if work.kind != "train" or ruling.action in ("retry", "requeue"):
+            return
+        self._failures_in_a_row = self._failures_in_a_row + 1 if result.status == "lost" else 0
+        if self._failures_in_a_row >= self._settings.pool.failures_in_a_row:
+            raise AitaiError(
+                f"{self._failures_in_a_row} jobs in a row failed with no error of their own, so "
+                f"the run stops. The last: {result.error}"
+            )
+
+    def _carry_out(self, ruling: Ruling, ticket: Ticket, result: Result) -> None:
+        work = ticket.work
+        if ruling.action in ("retry", "requeue"):
             self._on_progress(work.id, Progress(stage="retrying", note=result.error or ""))
-            self._queue.retry(ticket, suspect=result.suspect)
+            if ruling.action == "retry":
+                self._queue.retry(ticket, strike=ruling.strike)
+            else:
+                self._queue.release(ticket)
             self._announce()
-        else:
-            result = settle(work, result)
-            self._queue.finish(ticket, result)
-            self._on_progress(work.id, Progress(stage="done"))
-            if (waiting := self._results.get(work.id)) and not waiting.done():
-                waiting.set_result(result)
-        return not result.broken
+            return
+        if ruling.action == "crashed" and result.status == "lost":
+            strikes = work.strikes + ruling.strike
+            error = f"The job broke its worker {strikes} times. The last: {result.error}"
+            result = Result(status="crashed", error=error)
+        self._queue.finish(ticket, result)
+        self._on_progress(work.id, Progress(stage="done"))
+        if (waiting := self._results.get(work.id)) and not waiting.done():
+            waiting.set_result(result)
 
     async def _attempt(self, worker: Worker, work: Work) -> Result:
         order = Order(work=work, folder=self._folder.root / work.folder, settings=self._settings)
@@ -227,8 +215,7 @@ class Pool:
         try:
             return await lease.hold(worker)
         except WorkerLost as error:
-            suspect = lease.job_was_running
-            return Result(status="lost", error=str(error), retry=True, suspect=suspect, broken=True)
+            return result_of(error, job_was_running=lease.job_was_running, worker_died=True)
 
 
 def _cancel_once(life: asyncio.Task[None]) -> asyncio.Task[None]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
-from aitai.base.errors import AitaiError
+from aitai.base.errors import AitaiError, ReplyLost, UsageError
 from aitai.chat.messages import Policy, Reply, Request
 from aitai.store.records import Charge
 from aitai.store.run_folder import RunFolder
@@ -24,8 +24,10 @@ class Ledger:
         folder: RunFolder,
         max_usd: float | None,
         on_charge: Callable[[float], None] = lambda spent: None,
+        warn: Callable[[str], None] = lambda message: None,
     ) -> None:
         self._folder, self._on_charge = folder, on_charge
+        self._warn, self._unreserved = warn, set[str]()
         self.cap = math.inf if max_usd is None else max_usd
         self.reserve = 0.0
         """Kept back for the final evaluation. A backend that bills by the hour sets it."""
@@ -88,6 +90,13 @@ class Ledger:
         with self.hold(usd, purpose):
             yield
 
+    def note_unreserved(self, spender: object, fix: str) -> None:
+        """Something spent money that it had not set aside, so the cap may be passed."""
+        name = type(spender).__name__
+        if self.cap < math.inf and name not in self._unreserved:
+            self._unreserved.add(name)
+            self._warn(f"Warning: {name} sets no money aside, so the run may pass its cap. {fix}")
+
     def _count(self, charge: Charge) -> None:
         self._charged += charge.usd or 0
         if charge.episode and charge.usd is not None:
@@ -101,15 +110,24 @@ class Billed:
         self._policy, self._ledger, self._episode = policy, ledger, episode
 
     async def reply(self, request: Request) -> Reply:
+        # Not isinstance: a policy may have these without being a PaidPolicy.
         most_usd = getattr(self._policy, "most_usd", None)
+        if (reason := getattr(self._policy, "unpriced", None)) and self._ledger.cap < math.inf:
+            raise UsageError(reason)
         async with self._ledger.holding(most_usd(request) if most_usd else 0, "the next reply"):
-            reply = await self._policy.reply(request)
-            if reply.prompt_tokens or reply.usd:
-                tokens: dict[str, float] = {
-                    "prompt": reply.prompt_tokens,
-                    "completion": reply.completion_tokens,
-                }
-                self._ledger.add(
-                    Charge(what="replies", usd=reply.usd, episode=self._episode, amounts=tokens)
-                )
+            try:
+                reply = await self._policy.reply(request)
+            except ReplyLost as lost:
+                self._charge(lost)
+                raise
+            self._charge(reply)
+        if reply.usd and not most_usd:
+            self._ledger.note_unreserved(self._policy, "Make it an aitai.PaidPolicy.")
         return reply
+
+    def _charge(self, reply: Reply | ReplyLost) -> None:
+        if reply.prompt_tokens or reply.usd:
+            tokens = {"prompt": reply.prompt_tokens, "completion": reply.completion_tokens}
+            self._ledger.add(
+                Charge(what="replies", usd=reply.usd, episode=self._episode, amounts=dict(tokens))
+            )

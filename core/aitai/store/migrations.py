@@ -1,4 +1,4 @@
-"""Reads the `run.json` of an earlier format as today's. The other files have only gained fields."""
+"""Reads the files of an earlier format as today's. The others have only gained fields."""
 
 from typing import Any
 
@@ -10,8 +10,15 @@ def upgraded(info: dict[str, Any]) -> dict[str, Any]:
     return _from_format_1(info) if info["format_version"] == 1 else info
 
 
+def upgraded_charge(charge: Any) -> Any:
+    """In format 1, a machine's work for no episode was what a run pays for once."""
+    if isinstance(charge, dict) and "once" not in charge:
+        return charge | {"once": charge.get("what") == "work" and not charge.get("episode")}
+    return charge
+
+
 def _from_format_1(info: dict[str, Any]) -> dict[str, Any]:
-    """Its jobs had RL alone, JSONL was split by hash, and its kind followed from other fields."""
+    """It had RL alone, short briefs and JSONL split by hash, and other fields gave its kind."""
     settings = info["settings"]
     if info.get("checkpoints") is not None:
         kind = "evaluate"
@@ -20,6 +27,7 @@ def _from_format_1(info: dict[str, Any]) -> dict[str, Any]:
     else:
         kind = "train" if settings["agent"] else "job"
     settings = settings | {"job": settings["job"] | {"stages": ["rl"]}}
+    settings["episode"] = settings["episode"] | {"detailed_brief": False}
     if any(path.lower().endswith(".jsonl") for path in settings.get("family_files", {}).values()):
         settings["task"] = {"split_by_hash": True}
     return info | {"format_version": 2, "kind": kind, "settings": settings}

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from aitai.settings import KeepSettings
 from aitai.store.records import EpisodeRecord
+from aitai.store.run_folder import RunFolder
 
 
 def ranked(episodes: Iterable[EpisodeRecord]) -> dict[str, list[EpisodeRecord]]:
@@ -23,3 +24,23 @@ def to_prune(episodes: Iterable[EpisodeRecord], step: int, keep: KeepSettings) -
         for episode in family[keep.best :]
         if episode.step <= step - keep.steps
     ]
+
+
+class Pruner:
+    """Follows a run's episodes, and deletes the weights that it no longer keeps."""
+
+    def __init__(self, folder: RunFolder, keep: KeepSettings) -> None:
+        self._folder, self._keep = folder, keep
+        self._with_weights = {e.id: e for e in folder.episodes() if e.weights}
+
+    def add(self, episode: EpisodeRecord) -> None:
+        if episode.weights:
+            self._with_weights[episode.id] = episode
+
+    def prune(self, step: int, *, held_out: bool) -> None:
+        """After `step`, among the held-out episodes or among the others."""
+        kept = [e for e in self._with_weights.values() if e.evaluation == held_out]
+        old = to_prune(kept, step, self._keep)
+        self._folder.prune(old)
+        for name in old:
+            del self._with_weights[name]

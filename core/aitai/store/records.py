@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from aitai.base.intervals import Estimate
 from aitai.base.models import Frozen
@@ -12,7 +12,7 @@ from aitai.families.scoring import Example, Scores
 from aitai.jobs.job import Value
 from aitai.jobs.work import ModelInfo, Usage
 from aitai.settings import RunSettings
-from aitai.store.migrations import FORMAT_VERSION
+from aitai.store.migrations import FORMAT_VERSION, upgraded_charge
 
 RunKind = Literal["train", "evaluate", "teach", "job"]
 Outcome = Literal["scored", "crashed", "invalid", "no_submission", "lost"]
@@ -101,6 +101,8 @@ class Charge(Frozen):
     """What was used: tokens by kind, or seconds."""
     once: bool = False
     """Whether a longer run would pay for it no more often, as for measuring baselines."""
+
+    _upgrade = model_validator(mode="before")(upgraded_charge)
 
 
 class EvaluationNote(Frozen):

@@ -1,18 +1,21 @@
 """Where everything in a run is kept. docs/run-folder.md describes each file."""
 
-import fcntl
 import json
+import os
+import shlex
 import shutil
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
+from filelock import FileLock, Timeout
+
 from aitai.base.errors import AitaiError, UsageError, closest, explain
 from aitai.base.files import (
     append_line,
     full_disk,
+    read_json,
     read_lines,
     require_empty,
     sync_folder,
@@ -62,11 +65,13 @@ class RunFolder:
 
     @classmethod
     @contextmanager
-    def create(cls, root: str | Path, info: RunInfo) -> Iterator["RunFolder"]:
+    def create(
+        cls, root: str | Path, info: RunInfo, plugins_folders: Iterable[str] = ()
+    ) -> Iterator["RunFolder"]:
         """A new run, locked while it goes on.
 
         If it fails before its first episode or expense, it is taken away, so that the same
-        command can be given again once the cause is put right.
+        command can be given again once the cause is put right. `plugins_folders` go with it.
         """
         folder, existed = cls(root), Path(root).exists()
         cls.check_free(Path(root))
@@ -85,7 +90,7 @@ class RunFolder:
                     yield folder
             except Exception:
                 if not any((folder.root / name).exists() for name in ("episodes", "spend.jsonl")):
-                    folder._clear(keep_root=existed)
+                    folder._clear(plugins_folders, keep_root=existed)
                 raise
 
     @staticmethod
@@ -93,7 +98,7 @@ class RunFolder:
         if (root / "run.json").exists():
             raise UsageError(
                 f"{root} already holds a run, and it was left as it is. Give another --out, "
-                f"go on with --resume, or look at it with `aitai status {root}`."
+                f"go on with --resume, or look at it with {_status_command(root)}."
             )
         # A kill before run.json was written leaves only these.
         leftovers = {*root.glob(".lock"), *root.glob(".run.json.*")}
@@ -103,17 +108,15 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """For one controller at a time. The system frees the lock, however that one ends."""
-        with (self.root / ".lock").open("a") as lock:
-            for _ in range(10):  # `aitai status` holds it too, for an instant.
-                with suppress(BlockingIOError):
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                time.sleep(0.1)
-            else:
-                raise UsageError(
-                    f"{self.root} is in use: another aitai is still running it. "
-                    f"Stop that one first, or follow it with `aitai status {self.root}`."
-                )
+        try:
+            # With a little patience, since `aitai status` holds it too, for an instant.
+            held = FileLock(self.root / ".lock", timeout=1).acquire()
+        except Timeout:
+            raise UsageError(
+                f"{self.root} is in use: another aitai is still running it. "
+                f"Stop that one first, or follow it with {_status_command(self.root)}."
+            ) from None
+        with held:
             yield
 
     @contextmanager
@@ -152,11 +155,12 @@ class RunFolder:
 
     @property
     def state(self) -> RunState:
-        with suppress(FileNotFoundError), (self.root / ".lock").open() as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return "running"
+        lock = self.root / ".lock"
+        try:
+            if os.access(lock, os.W_OK):
+                FileLock(lock, timeout=0.1).acquire().lock.release()
+        except Timeout:
+            return "running"
         return "finished" if self.finished else "stopped"
 
     @property
@@ -195,8 +199,7 @@ class RunFolder:
 
     def submission(self, episode: str) -> Submission | None:
         """What the agent's part of an episode came to, once it is over."""
-        path = self.episode_folder(episode) / "submission.json"
-        return Submission.model_validate_json(path.read_bytes()) if path.exists() else None
+        return read_json(self.episode_folder(episode) / "submission.json", Submission)
 
     def steps(self) -> list[StepRecord]:
         return read_lines(self.root / "steps.jsonl", StepRecord)
@@ -209,8 +212,7 @@ class RunFolder:
 
     def result(self, episode: str) -> Result | None:
         """What the worker found, item by item."""
-        path = self.episode_folder(episode) / "result.json"
-        return Result.model_validate_json(path.read_bytes()) if path.exists() else None
+        return read_json(self.episode_folder(episode) / "result.json", Result)
 
     def curve(self, episode: str) -> list[TrainStep]:
         return read_lines(self.episode_folder(episode) / CURVE, TrainStep)
@@ -231,6 +233,12 @@ class RunFolder:
 
     def add_baseline(self, baseline: Baseline) -> None:
         append_line(self.root / "baselines.jsonl", baseline)
+
+    def supersede_baselines(self) -> None:
+        """Set them aside in `superseded.jsonl`, where they still explain the earlier episodes."""
+        for baseline in self.baselines():
+            append_line(self.root / "superseded.jsonl", baseline)
+        (self.root / "baselines.jsonl").unlink(missing_ok=True)
 
     def add_message(self, episode: str, message: Message) -> None:
         append_line(self.episode_folder(episode) / "transcript.jsonl", message, brief=True)
@@ -259,8 +267,8 @@ class RunFolder:
         """Give `episodes.jsonl` each finished episode that it lacks, and end half-done chores."""
         listed = {record.id for record in self.episodes()}
         for path in sorted(self.root.glob("episodes/*/episode.json")):
-            if path.parent.name not in listed:
-                self.add_episode(EpisodeRecord.model_validate_json(path.read_bytes()), None)
+            if path.parent.name not in listed and (record := read_json(path, EpisodeRecord)):
+                self.add_episode(record, None)
             path.with_name("progress.json").unlink(missing_ok=True)
         self._remove_weights(self._pruned())
 
@@ -292,11 +300,15 @@ class RunFolder:
         for episode in episodes:
             shutil.rmtree(self.episode_folder(episode) / WEIGHTS, ignore_errors=True)
 
-    def _clear(self, *, keep_root: bool) -> None:
-        for name in ("queue", "checkpoints", "logs", "machines"):
+    def _clear(self, plugins_folders: Iterable[str], *, keep_root: bool) -> None:
+        for name in ("queue", "checkpoints", *plugins_folders):
             shutil.rmtree(self.root / name, ignore_errors=True)
         for name in ("run.json", "baselines.jsonl", self.worker_log.name, ".lock"):
             (self.root / name).unlink(missing_ok=True)
         if not keep_root:
             with suppress(OSError):
                 self.root.rmdir()
+
+
+def _status_command(root: Path) -> str:
+    return f"`aitai status {shlex.quote(str(root))}`"

@@ -1,20 +1,20 @@
 """A queue of files. Work moves from queued/ to running/ to done/ by atomic rename.
 
-A claim is a lease. Once it is revoked, its holder can neither finish the work nor put it back, so
-a result is kept once even if a worker that was given up on answers after all.
+Once a claim is revoked, its holder can neither finish the work nor put it back, so a
+result is kept once even if a worker that was given up on answers after all.
 """
 
-import fcntl
 import math
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from aitai.base.files import write_json
+from filelock import FileLock
+
+from aitai.base.files import parse_json, write_json
 from aitai.base.models import Frozen
 from aitai.jobs.work import Result, Work
 
@@ -25,7 +25,7 @@ class Ticket(Frozen):
     name: str
     """Its file's name, which sorts by step, then by size, then by arrival."""
     work: Work
-    lease: str | None = None
+    claim: str | None = None
     result: Result | None = None
 
 
@@ -41,21 +41,21 @@ class WorkQueue:
         self._write("queued", Ticket(name=name, work=work))
 
     def claim(self, wanted: Callable[[str], bool] = lambda name: True) -> Ticket | None:
-        """The first ticket for work of a wanted id, under a new lease."""
-        with self._alone():
+        """The first ticket for work of a wanted id, under a new claim."""
+        with self._lock():
             for path in (path for path in self._paths("queued") if wanted(_id_of(path))):
-                ticket = _read(path).model_copy(update={"lease": secrets.token_hex(8)})
+                ticket = _read(path).model_copy(update={"claim": secrets.token_hex(8)})
                 self._move(ticket, "queued", "running")
                 return ticket
         return None
 
     def finish(self, ticket: Ticket, result: Result) -> bool:
-        """False, with nothing changed, if the lease was revoked."""
+        """False, with nothing changed, if the claim was revoked."""
         return self._give_up(ticket, ticket.model_copy(update={"result": result}), "done")
 
-    def retry(self, ticket: Ticket, *, suspect: bool = False) -> bool:
+    def retry(self, ticket: Ticket, *, strike: bool = False) -> bool:
         """Put lost work back, in its old place in the order."""
-        counts = {"tries": ticket.work.tries + 1, "strikes": ticket.work.strikes + suspect}
+        counts = {"retries": ticket.work.retries + 1, "strikes": ticket.work.strikes + strike}
         again = Ticket(name=ticket.name, work=ticket.work.model_copy(update=counts))
         return self._give_up(ticket, again, "queued")
 
@@ -63,16 +63,16 @@ class WorkQueue:
         """Put work back, with no try counted against it."""
         return self._give_up(ticket, Ticket(name=ticket.name, work=ticket.work), "queued")
 
-    def revoke_leases(self) -> None:
+    def revoke_claims(self) -> None:
         """For when their holders are gone. Work that has its result is done, and the rest waits."""
-        with self._alone():
+        with self._lock():
             for ticket in map(_read, self._paths("running")):
                 state = "done" if ticket.result else "queued"
-                self._move(ticket.model_copy(update={"lease": None}), "running", state)
+                self._move(ticket.model_copy(update={"claim": None}), "running", state)
 
     def withdraw_queued(self, name: str | None = None) -> None:
         """The waiting work of this id, or all of it."""
-        with self._alone():
+        with self._lock():
             for path in self._paths("queued"):
                 if name in (None, _id_of(path)):
                     path.unlink()
@@ -86,6 +86,12 @@ class WorkQueue:
         if name in self._earlier:
             self._earlier.pop(name).unlink()
 
+    def forget_all_but(self, names: Container[str]) -> None:
+        """Drop the results of all other work, so that it is done again when it is next wanted."""
+        for path in self._paths("done"):
+            if _id_of(path) not in names:
+                path.unlink()
+
     def counts(self) -> dict[str, int]:
         return {state: len(self._names(state)) for state in STATES}
 
@@ -94,19 +100,15 @@ class WorkQueue:
         return {_id_of(path): path for path in self._paths("done")}
 
     def _give_up(self, held: Ticket, changed: Ticket, state: str) -> bool:
-        with self._alone():
+        with self._lock():
             path = self._root / "running" / held.name
-            if not path.exists() or _read(path).lease != held.lease:
+            if not path.exists() or _read(path).claim != held.claim:
                 return False
             self._move(changed, "running", state)
             return True
 
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        self._root.mkdir(exist_ok=True)
-        with (self._root / ".lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    def _lock(self) -> FileLock:
+        return FileLock(self._root / ".lock", poll_interval=0.001)
 
     def _names(self, state: str) -> list[str]:
         folder = self._root / state
@@ -127,7 +129,7 @@ class WorkQueue:
 
 
 def _read(path: Path) -> Ticket:
-    return Ticket.model_validate_json(path.read_bytes())
+    return parse_json(path, Ticket)
 
 
 def _id_of(path: Path) -> str:

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import inspect
 import json
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from aitai.base.files import write_json
+from aitai.base.files import cache_folder, write_json
 from aitai.families import answers
 from aitai.families.family import Family, Item
 from aitai.jobs.work import ModelInfo
@@ -47,12 +46,6 @@ def remember(key: str, value: BaseModel) -> None:
     # The run keeps its own copy, so a cache that can't be written costs only time.
     with contextlib.suppress(OSError):
         write_json(_path(key), value)
-
-
-def cache_folder() -> Path:
-    """Where aitai keeps what belongs to the user and to no one run."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aitai"
-    return Path(os.environ.get("AITAI_CACHE_DIR") or default).absolute()
 
 
 def _path(key: str) -> Path:

@@ -1,7 +1,8 @@
 """Stands between any trainer and a job, to keep its time and note the prompts it trains on."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Self
 
 from aitai.base.errors import JobError
@@ -20,6 +21,7 @@ class MeteredHost:
 
     def __init__(self, max_seconds: float) -> None:
         self._max_seconds = max_seconds
+        self._paused_at: float | None = None
         self._prompts: set[int] = set()
 
     def around(self, host: JobHost) -> Self:
@@ -29,7 +31,16 @@ class MeteredHost:
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._started
+        return (self._paused_at or time.monotonic()) - self._started
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._paused_at = time.monotonic()
+        try:
+            yield
+        finally:
+            self._started += time.monotonic() - self._paused_at
+            self._paused_at = None
 
     def check_time(self) -> None:
         if self.seconds > self._max_seconds:

@@ -1,26 +1,30 @@
 """What a worker does with an order: train the job, if there is one, and then score."""
 
 import asyncio
-import fcntl
 import itertools
 import shutil
 import tempfile
 import traceback
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from aitai.base.errors import AitaiError, JobError, MachineBroken, UsageError, explain
-from aitai.base.files import append_line, full_disk, sync_folder, write_json
+from filelock import FileLock
+
+from aitai.base.errors import AitaiError, JobError, NeedsUser, UsageError, explain
+from aitai.base.files import append_line, full_disk, parse_json, sync_folder, write_json
 from aitai.base.models import Frozen
 from aitai.chat.messages import Policy
 from aitai.families.family import Item
 from aitai.families.scoring import Examples, Scores, evaluate, examples
+from aitai.jobs.blame import is_the_jobs, result_of
+from aitai.jobs.curves import progress_note
 from aitai.jobs.job import JobSpec
 from aitai.jobs.work import (
     CURVE,
     JOB,
     JOB_LOG,
+    REMEASURE_ADVICE,
     TRAINED,
     WEIGHTS,
     ModelInfo,
@@ -46,10 +50,6 @@ class Trained(Frozen):
     error: str | None = None
 
 
-class _Halt(AitaiError):
-    """No work can succeed until the user has put something right."""
-
-
 class _Task:
     """One order, being carried out."""
 
@@ -68,17 +68,22 @@ class _Task:
         model = plugins.inner_trainer.describe(work.model, work.revision)
         scorer = plugins.inner_trainer.scorer()
         if work.scorer not in (None, scorer):
-            raise _Halt(
+            raise NeedsUser(
                 f"The run's baselines were scored with {work.scorer}, and this worker has "
-                f"{scorer}. Scores wouldn't compare. Go back to the same machine and versions."
+                f"{scorer}. Scores wouldn't compare. {REMEASURE_ADVICE}"
+            )
+        family = plugins.family(work.family)
+        key = baseline_cache.score_key(family, work.tier, self._hidden_items(), model, scorer)
+        if work.key not in (None, key):
+            raise NeedsUser(
+                f"{work.family} or {work.model} has changed since the run measured its baselines. "
+                f"Scores wouldn't compare. {REMEASURE_ADVICE}"
             )
         if work.kind == "train" and work.job is not None:
             self.trained = self._train_once(work.job, model)
             if self.trained.error:
                 raise JobError(self.trained.error)
 
-        family = plugins.family(work.family)
-        key = baseline_cache.score_key(family, work.tier, self._items, model, scorer)
         shown = plugins.settings.evaluation.dev_items if work.split == "eval" else 0
         dev = list(itertools.islice(family.stream(work.tier, "dev", _EXAMPLES_SEED), shown))
         if work.kind == "baseline":
@@ -100,9 +105,8 @@ class _Task:
             examples=played.played,
         )
 
-    @cached_property
-    def _items(self) -> list[Item]:
-        """First asked for when the job's process is gone."""
+    def _hidden_items(self) -> list[Item]:
+        """Made anew each time, so that none is held while the job's process runs."""
         work, plugins = self._work, self._plugins
         size = plugins.settings.evaluation.items
         family = plugins.family(work.family)
@@ -110,13 +114,12 @@ class _Task:
 
     def _train_once(self, job: JobSpec, model: ModelInfo) -> Trained:
         record = self._folder / TRAINED
-        with (self._folder / ".lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # A killed controller's worker may still be ending.
+        with FileLock(self._folder / ".lock"):  # A killed controller's worker may still be ending.
             if not record.exists():
                 trained = self._train(job, model)
                 sync_folder(self._folder / WEIGHTS)
                 write_json(record, trained)
-            return Trained.model_validate_json(record.read_bytes())
+            return parse_json(record, Trained)
 
     def _train(self, job: JobSpec, model: ModelInfo) -> Trained:
         plugins, folder, limits = self._plugins, self._folder, self._plugins.limits
@@ -125,24 +128,29 @@ class _Task:
             try:
                 plugins.require_confinement("This job's code was not shipped with aitai")
             except UsageError as error:
-                raise _Halt(f"On the worker's machine: {error}") from None
+                raise NeedsUser(f"On the worker's machine: {error}") from None
         # What a lost try left behind.
         for name in (CURVE, JOB_LOG):
             (folder / name).unlink(missing_ok=True)
         shutil.rmtree(folder / WEIGHTS, ignore_errors=True)
-        usage, host = Usage(), MeteredHost(limits.max_seconds)
+        usage, host, curve = Usage(), MeteredHost(limits.max_seconds), list[TrainStep]()
 
         def on_step(step: TrainStep) -> None:
             nonlocal usage
             usage = Usage(steps=step.step, tokens=step.tokens, seconds=host.seconds)
             append_line(folder / CURVE, step)
-            note = (
-                f"loss {step.metrics['loss']:.3f}"
-                if step.reward is None
-                else f"rubric {step.reward:.2f}"
-            )
+            curve.append(step)
+            note = progress_note(curve)
             self._report(Progress(stage="training", done=step.step, total=step.steps, note=note))
             host.check_time()
+
+        @contextmanager
+        def preparing() -> Iterator[None]:
+            self.job_was_running = False
+            self._report(Progress(stage="starting", note="the trainer is starting"))
+            with host.paused():
+                yield
+            self._enter(Progress(stage="training"))
 
         seed, log, failure = self._work.seed, folder / JOB_LOG, None
         self._enter(Progress(stage="training"))
@@ -161,19 +169,22 @@ class _Task:
                         seed=seed,
                         weights=folder / WEIGHTS,
                         on_step=on_step,
+                        preparing=preparing,
                     )
                 )
-        except JobError as error:
+        except Exception as error:
+            if not is_the_jobs(error, job_was_running=self.job_was_running):
+                raise
             if message := full_disk(None, folder, Path(tempfile.gettempdir())):
-                raise _Halt(message) from None
-            failure = str(error)
-        return Trained(usage=usage, overlap=host.overlap_with(self._items), error=failure)
+                raise NeedsUser(message) from None
+            failure = explain(error)
+        return Trained(usage=usage, overlap=host.overlap_with(self._hidden_items()), error=failure)
 
     def _score(
         self, model: ModelInfo, weights: Path | None, dev: list[Item], frozen: Scores | None = None
     ) -> tuple[Scores, Examples]:
         trainer, family = self._plugins.inner_trainer, self._plugins.family(self._work.family)
-        counter, items = itertools.count(), self._items
+        counter, items = itertools.count(), self._hidden_items()
 
         def count() -> None:
             self._enter(Progress(stage="scoring", done=next(counter), total=len(items)))
@@ -196,30 +207,17 @@ class _Task:
 
 
 def carry_out(order: Order, plugins: RunPlugins, report: Callable[[Progress], None]) -> Result:
-    """The job's faults are `crashed`. Everything else is ours, and `lost`."""
+    """Any exception becomes a result, so that the worker lives on."""
     task = _Task(order, plugins, report)
     try:
         result = task.run()
-    except JobError as error:
-        result = Result(status="crashed", error=str(error))
-    except _Halt as error:
-        return Result(status="lost", error=str(error), halt=True)
     except Exception as error:
-        if message := full_disk(error, order.folder):
-            return Result(status="lost", error=message, halt=True)
         if not isinstance(error, AitaiError):
             traceback.print_exc()
-        # Before the first job, an expected error is a wrong name or setting. Later, it may pass.
-        final = type(error) in (AitaiError, UsageError) and order.work.kind == "baseline"
-        # An error that aitai raises on purpose is ours for certain. Any other may be the job's.
-        suspect = task.job_was_running and type(error) not in (AitaiError, UsageError)
-        return Result(
-            status="lost",
-            error=explain(error),
-            retry=not final,
-            suspect=suspect,
-            broken=isinstance(error, MachineBroken),
-        )
+        disk = None if isinstance(error, JobError) else full_disk(error, order.folder)
+        result = result_of(NeedsUser(disk) if disk else error, job_was_running=task.job_was_running)
+        if result.status == "lost":
+            return result
     if trained := task.trained:
         return result.model_copy(update={"usage": trained.usage, "overlap": trained.overlap})
     return result

@@ -32,6 +32,7 @@ from aitai.store.run_folder import RunFolder
 @options.allow_unconfined
 @options.out
 @options.resume
+@click.option("--remeasure", is_flag=True, help="With --resume: measure the baselines again.")
 @click.option("--dry-run", is_flag=True, help="Print the plan, its cost and what is missing.")
 @options.as_json
 def run(
@@ -39,6 +40,7 @@ def run(
     source: str | None,
     out: Path | None,
     resume: bool,
+    remeasure: bool,
     dry_run: bool,
     as_json: bool,
     **values: Any,
@@ -49,6 +51,8 @@ def run(
     """
     if resume and out is None:
         raise UsageError("--resume needs the run's folder: aitai run --resume --out DIR")
+    if remeasure and not resume:
+        raise UsageError("--remeasure is for a stopped run, and goes with --resume.")
 
     def load() -> RunSettings:
         if not (resume and out):
@@ -68,7 +72,9 @@ def run(
         return
     with watching() as watcher:
         folder = (
-            launch.resume(out, load(), watcher) if resume and out else api.run(load(), out, watcher)
+            launch.resume(out, load(), watcher, remeasure=remeasure)
+            if resume and out
+            else api.run(load(), out, watcher)
         )
     summary.conclude(folder, as_json)
 
