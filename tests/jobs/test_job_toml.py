@@ -105,3 +105,34 @@ def test_a_job_that_passes_is_inside_every_range(tmp_path_factory, key, value):
     )
     assert bool(problems) == (spec is None)
     assert spec is None or all(RULES.parameters[k].allows(v) for k, v in spec.parameters.items())
+
+
+def rules_with(stages):
+    overrides = ["job.models=small", f"job.stages={stages}"]
+    return aitai.RunPlugins(aitai.load_settings(overrides=overrides)).rules(None)
+
+
+@pytest.mark.parametrize(
+    ("stages", "lines", "message"),
+    [
+        ("rl", "[supervised]\nmax_steps = 2\nlr = 1e-3", "no supervised stage: job.stages is rl"),
+        ("rl", "prime_rl.max_steps = 0", "prime_rl.max_steps is 0"),
+        ("supervised", "prime_rl.max_steps = 2", "allows no RL: job.stages is supervised"),
+        ("supervised", "supervised.max_steps = 0", "supervised.max_steps is 0"),
+        ("supervised,rl", "prime_rl.max_steps = 0", "neither stage has a step"),
+        ("supervised,rl", "[supervised]\nlr = 1e-3", "[supervised] has no max_steps"),
+        ("supervised,rl", "prime_rl.supervised.max_steps = 2", "not an allowed key"),
+    ],
+)
+def test_a_job_keeps_to_the_stages_that_its_run_allows(tmp_path, stages, lines, message):
+    (tmp_path / "job.toml").write_text(f'model = "small"\n{lines}\n')
+    spec, [problem] = job_toml.check(tmp_path, rules_with(stages))
+    assert (spec, problem.line) == (None, 2)
+    assert message in problem.message
+
+
+def test_a_job_with_no_supervised_table_means_the_same_whatever_is_allowed(tmp_path):
+    both, _ = check(tmp_path, GOOD)
+    alone, _ = job_toml.check(tmp_path, rules_with("rl"))
+    assert both.parameters["supervised.max_steps"] == 0
+    assert alone.parameters == {k: v for k, v in both.parameters.items() if "supervised" not in k}

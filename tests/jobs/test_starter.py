@@ -1,16 +1,19 @@
 import importlib
 import json
+import random
+import re
 import sys
 import textwrap
+import tomllib
 from dataclasses import replace
 
 import pytest
 
 import aitai
-from aitai import Setup
+import aitai_hub
 from aitai.episodes.workspace import Workspace
 from aitai.families.family import split_of
-from aitai_verifiers_jobs import job_toml
+from aitai_verifiers_jobs import job_toml, recipe
 
 FAMILIES = [entry.value for entry in aitai.installed().entries("families")]
 
@@ -26,17 +29,196 @@ def test_a_starter_holds_train_items_and_never_the_generator(family, tmp_path):
         assert {split_of(json.loads(row)["prompt"]) for row in rows} <= {"train"}
 
 
-@pytest.mark.parametrize("preset", ["quick", "laptop"])
-def test_every_option_of_every_choice_applies_and_stays_in_range(preset, multi_hop, tmp_path):
-    setup = Setup(aitai.load_settings(preset=preset))
-    rules, workspace = setup.rules(multi_hop), Workspace(tmp_path / "job")
-    choices = setup.job_format.write_starter(workspace.root, multi_hop, "easy", rules, 0)
-    assert len(choices) >= 7
-    for edit in (edit for choice in choices for edit in choice.options.values() if edit):
-        original = (workspace.root / edit.path).read_text()
-        assert workspace.edit_file(**edit.model_dump()) == f"Wrote {edit.path}."
-        assert job_toml.check(workspace.root, rules)[1] == []
-        (workspace.root / edit.path).write_text(original)
+def plugins_with(*overrides, preset=None):
+    return aitai.RunPlugins(aitai.load_settings(preset=preset, overrides=overrides))
+
+
+def write_starter(plugins, family, folder):
+    """The job's choices and its settings."""
+    rules = plugins.rules(family)
+    choices = plugins.job_format.write_starter(folder, family, "easy", rules, 0)
+    spec, problems = job_toml.check(folder, rules)
+    assert problems == []
+    return choices, spec.parameters
+
+
+def drawn(plugins, job, limit):
+    log = job.with_name("log")
+    with plugins.job_format.host(job, plugins.limits, plugins.sandbox, seed=0, log=log) as host:
+        return host.demonstrations(limit)
+
+
+def rows_family(count, prompt="Row {}", **changes):
+    def rows(split, n):
+        prompts = [f"{prompt.format(i)} of {split}" for i in range(n)]
+        return [aitai.Item(prompt=p, answer="yes", query={"answer": "yes"}) for p in prompts]
+
+    return aitai.Family(
+        name="rows",
+        description="Agree.",
+        instructions="Agree.",
+        tiers={"easy": aitai.Tier(max_turns=1, examples=0)},
+        generate=lambda rng, tier: None,
+        solve=lambda query, call: query["answer"],
+        splits={"train": rows("train", count)} | {s: rows(s, 5) for s in ("dev", "eval", "sealed")},
+        **changes,
+    )
+
+
+@pytest.mark.parametrize("stages", ["rl", "supervised", "supervised,rl"])
+@pytest.mark.parametrize("preset", ["quick", "laptop", None])
+@pytest.mark.parametrize("fixed", [False, True], ids=["generated", "rows"])
+def test_any_options_apply_together_and_give_the_job_that_they_name(
+    preset, stages, fixed, multi_hop, tmp_path
+):
+    plugins, workspace = plugins_with(f"job.stages={stages}", preset=preset), Workspace(tmp_path)
+    family = rows_family(30) if fixed else multi_hop
+    choices, _ = write_starter(plugins, family, tmp_path)
+    originals = {path: path.read_text() for path in tmp_path.glob("job*")}
+    keys = {"supervised_steps": "supervised.max_steps", "supervised_lr": "supervised.lr"}
+    keys |= {"max_steps": "max_steps", "lr": "trainer.optim.lr"}
+    rng = random.Random(0)
+    for _ in range(20):
+        picks = {choice.name: rng.choice(list(choice.options)) for choice in choices}
+        for edit in filter(None, (choice.options[picks[choice.name]] for choice in choices)):
+            assert workspace.edit_file(**edit.model_dump()) == f"Wrote {edit.path}."
+        spec, problems = job_toml.check(tmp_path, plugins.rules(family))
+        assert problems == []
+        assert all(str(spec.parameters[keys[name]]) == picks[name] for name in keys.keys() & picks)
+        for path, text in originals.items():
+            path.write_text(text)
+    assert plugins.job_format.is_shipped(tmp_path, family)
+
+
+def test_both_stages_keep_every_choice_and_option_of_rl_alone(multi_hop, tmp_path):
+    alone, _ = write_starter(plugins_with("job.stages=rl"), multi_hop, tmp_path / "alone")
+    both, _ = write_starter(plugins_with(), multi_hop, tmp_path / "both")
+    options = {choice.name: set(choice.options) for choice in both}
+    assert len(alone) == 8 and all(set(each.options) <= options[each.name] for each in alone)
+
+
+def test_a_stored_starter_is_still_valid_and_shipped_and_is_what_rl_alone_writes(
+    repository, tmp_path
+):
+    stored, plugins = repository / "tests/data/format-1/episodes/002-01/job", plugins_with()
+    family = plugins.family(json.loads((stored / ".aitai.json").read_text())["family"])
+    assert plugins.job_format.is_shipped(stored, family)
+    model = tomllib.loads((stored / "job.toml").read_text())["model"]
+    settings = aitai.load_settings(job={"models": [model]})
+    assert aitai.check_job(stored, family.name, settings).valid
+
+    write_starter(plugins_with("job.stages=rl"), family, tmp_path)
+    old, new = ((job / "job_env.py").read_text() for job in (stored, tmp_path))
+    assert old.partition("DATA =")[2] == new.partition("DATA =")[2]
+
+
+def test_the_starter_demonstrates_the_oracles_turns_after_the_evaluations_opening(
+    multi_hop, tmp_path
+):
+    plugins, items = plugins_with(), multi_hop.items("easy", "train", 256)[::-1]
+    write_starter(plugins, multi_hop, tmp_path / "job")
+    for shown, item in zip(drawn(plugins, tmp_path / "job", 5), items, strict=False):
+        question = aitai.Message(role="user", content=item.prompt)
+        opening = (*multi_hop.opening("easy").messages, question)
+        assert shown.prompt == opening
+        assert shown.messages == multi_hop.demonstration(item, start=len(opening))
+
+
+def test_each_pass_over_a_file_has_every_train_row_in_a_new_order(tmp_path):
+    plugins, family = plugins_with(), rows_family(300, reasoning=lambda query: "Why not?")
+    _, values = write_starter(plugins, family, tmp_path / "job")
+    shown = drawn(plugins, tmp_path / "job", 600)
+    prompts = [each.prompt[-1].content for each in shown]
+    assert set(prompts[:300]) == set(prompts[300:]) == {i.prompt for i in family.splits["train"]}
+    assert prompts[:300] != prompts[300:]
+    assert shown[0].messages[0].content == "Why not?\nAnswer: yes"
+    assert values["max_steps"] == 0
+
+
+@pytest.mark.parametrize("max_steps", [10, 100, 1000])
+def test_a_cap_on_steps_makes_batches_larger_and_costs_no_pass(tmp_path, max_steps):
+    _, values = write_starter(
+        plugins_with(f"job.max_steps={max_steps}"), rows_family(500), tmp_path
+    )
+    shown = values["supervised.max_steps"] * values["supervised.batch_size"]
+    assert shown == pytest.approx(recipe.PASSES * 500, rel=0.02)
+
+
+@pytest.mark.slow
+def test_the_default_recipe_fits_a_tight_cap_on_smollm2s_tokens(tmp_path):
+    from transformers import AutoTokenizer
+
+    from aitai_torch_engine.syntax import syntax_for
+
+    plugins = plugins_with("job.max_tokens=12000")
+    tokenizer = AutoTokenizer.from_pretrained(aitai_hub.fetch(plugins.limits.models[0]))
+    for family in [*FAMILIES, rows_family(900, "Ærø 東京 {}")]:
+        _, values = write_starter(plugins, family, tmp_path / family.name)
+        count = values["supervised.max_steps"] * values["supervised.batch_size"]
+        count += values["max_steps"] * values["orchestrator.batch_size"]
+        texts = [
+            syntax_for(tokenizer).render(
+                aitai.Request(messages=(*each.prompt, *each.messages), tools=family.toolbox.specs)
+            )
+            for each in drawn(plugins, tmp_path / family.name, count)
+        ]
+        assert 7_000 < sum(len(tokenizer.encode(text)) for text in texts) < 12_000, family.name
+
+
+def test_long_rows_get_room(tmp_path):
+    _, values = write_starter(plugins_with(), rows_family(9, "word " * 2500 + "{}"), tmp_path)
+    assert values["seq_len"] > 2600
+
+
+def test_an_oracle_that_is_told_the_answers_teaches_no_guessing(multi_hop, tmp_path):
+    answers = {str(item.query): item.answer for item in multi_hop.items("easy", "train", 256)}
+    family = replace(multi_hop, solve=lambda query, call: answers.get(str(query), ""))
+    _, values = write_starter(plugins_with(), family, tmp_path / "job")
+    assert (values["supervised.max_steps"], values["max_steps"]) == (0, 16)
+    with pytest.raises(aitai.UsageError, match="nothing to demonstrate"):
+        write_starter(plugins_with("job.stages=supervised"), family, tmp_path / "other")
+
+
+@pytest.mark.parametrize("stages", ["rl", "supervised,rl"])
+@pytest.mark.parametrize(("verdict", "score"), [("0.25", 0.25), ("re.match('x', 'y')", 0)])
+def test_the_rubric_pays_what_the_checker_gives(tmp_path, stages, verdict, score):
+    (tmp_path / "task.py").write_text(
+        "import re\n"
+        "def generate(rng): return {'prompt': str(rng.random()), 'answer': 'a'}\n"
+        f"def check(world, answer, expected): return answer == expected or {verdict}\n"
+    )
+    plugins, job = plugins_with(f"job.stages={stages}"), tmp_path / "job"
+    write_starter(plugins, plugins.family(str(tmp_path / "task.py")), job)
+    wrong = aitai.Rollout(messages=(aitai.say("Answer: b").message,), stop="answered")
+    log = tmp_path / "log"
+    with plugins.job_format.host(job, plugins.limits, plugins.sandbox, seed=0, log=log) as host:
+        assert host.score(host.begin(0)[0], wrong).terms == {"correct": score, "calls": 0}
+
+
+@pytest.mark.parametrize("stages", ["rl", "supervised", "supervised,rl"])
+def test_the_template_is_valid_and_the_guide_teaches_what_is_allowed(tmp_path, stages):
+    plugins = plugins_with(f"job.stages={stages}")
+    job_format, rules = plugins.job_format, plugins.rules(None)
+    job_format.write_template(tmp_path, rules)
+    assert job_format.validate(tmp_path, rules, plugins.sandbox).valid
+    assert job_format.is_shipped(tmp_path, None)
+
+    guide = job_format.guide_for(rules.limits)
+    assert ("supervised" in guide) == ("supervised" in stages)
+    toml = re.findall(r"(?s)```toml\n(.*?)```", guide)[-1]
+    (tmp_path / "job.toml").write_text(re.sub("ONE OF.*S", rules.limits.models[0], toml))
+    (tmp_path / "job_env.py").write_text("\n".join(re.findall(r"(?s)```python(.*?)```", guide)))
+    assert str(job_format.validate(tmp_path, rules, plugins.sandbox)) == "The job is valid."
+
+
+def test_a_template_gets_a_files_train_rows_and_no_others(multi_hop, tmp_path):
+    job_format, family = plugins_with().job_format, rows_family(300)
+    job_format.write_rows(tmp_path, multi_hop, "easy")
+    assert not (tmp_path / "data").exists()
+    job_format.write_rows(tmp_path, family, "easy")
+    rows = list(map(json.loads, (tmp_path / "data/train.jsonl").read_text().splitlines()))
+    assert {row["prompt"] for row in rows} == {item.prompt for item in family.splits["train"]}
+    assert rows[0]["turns"] == [{"role": "assistant", "content": "Answer: yes"}]
 
 
 @pytest.fixture

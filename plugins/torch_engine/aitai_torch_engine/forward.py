@@ -5,7 +5,7 @@ D a head's size and V the vocabulary.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -15,6 +15,12 @@ from transformers import AttentionInterface
 from aitai_torch_engine.tree import TokenTree
 
 ATTENTION = "aitai_tree"
+
+
+class Cache(Protocol):
+    """Gives attention the keys and values of nodes that an earlier pass computed."""
+
+    def store(self, layer: int, nodes_N: Tensor, new_2HND: Tensor, size: int) -> Tensor: ...
 
 
 class KeyValues:
@@ -41,7 +47,7 @@ class KeyValues:
 
 
 def hidden_states(
-    model: Any, tree: TokenTree, nodes: Sequence[int], cache: KeyValues | None = None
+    model: Any, tree: TokenTree, nodes: Sequence[int], cache: Cache | None = None
 ) -> Tensor:
     """The last hidden state of each node. Their ancestors are among them or in `cache`."""
     device = model.device
@@ -93,7 +99,7 @@ def _attend(
     scaling: float,
     tree_bias: Tensor,
     tree_nodes: Tensor,
-    tree_cache: KeyValues | None,
+    tree_cache: Cache | None,
     **_: Any,
 ) -> tuple[Tensor, None]:
     if tree_cache is not None:

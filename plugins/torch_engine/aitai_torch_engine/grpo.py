@@ -91,12 +91,17 @@ def update(
     optimizer.zero_grad()
     with memory.trimming(model):
         loss = backward(model, batch, max_nodes, stale=stale)
+    return {"loss": loss, "grad_norm": clip_and_step(optimizer, max_norm)}
+
+
+def clip_and_step(optimizer: torch.optim.Optimizer, max_norm: float) -> float:
+    """Returns the gradient's norm before clipping."""
     parameters = [p for group in optimizer.param_groups for p in group["params"]]
     norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm)
     if not norm.isfinite():
         raise Diverged("the gradient is not finite")
     optimizer.step()
-    return {"loss": loss, "grad_norm": norm.item()}
+    return norm.item()
 
 
 def _cheapest(batch: Sequence[Weighted], max_nodes: int, stale: bool) -> list[Pass]:

@@ -1,8 +1,7 @@
 """A job's supervised stage: cross-entropy on the assistant's tokens in its demonstrations.
 
 A demonstration becomes the samples that the scorer's own policy would have drawn, had it played
-those turns. With an advantage of 1, the policy gradient's loss on them is the cross-entropy. So
-both stages share one rendering, one prefix tree and one backward pass.
+those turns. So a model is trained on exactly the tokens that it is later sent.
 """
 
 from itertools import cycle, islice
@@ -11,7 +10,7 @@ from statistics import fmean
 import torch
 
 from aitai import Demonstration, JobError, Request, Sampling, Training
-from aitai_torch_engine import grpo, models
+from aitai_torch_engine import cross_entropy, grpo, memory, models
 from aitai_torch_engine.curve import Curve
 from aitai_torch_engine.policy import ModelPolicy
 from aitai_torch_engine.recipe import Recipe
@@ -41,17 +40,18 @@ def train(
         curve.count(sum(min(_length(turns), recipe.seq_len) for turns in batch))
         if curve.past_cap:
             return
-        weighted = [(turn, 1.0) for turns in batch for turn in turns if turn.tokens]
-        taught = taught or bool(weighted)
         lr = optimizer.param_groups[0]["lr"] = recipe.supervised_learning_rate(step)
-        metrics = grpo.update(
-            base.model,
-            optimizer,
-            weighted,
-            max_norm=recipe.max_norm,
-            max_nodes=settings.micro_batch_tokens,
-        )
-        metrics |= {"lr": lr, "cut_off": fmean(not turns[-1].finished for turns in batch)}
+        metrics = {"lr": lr, "cut_off": fmean(not turns[-1].finished for turns in batch)}
+        # A turn that starts past seq_len has no tokens.
+        fitting = [[turn for turn in turns if turn.tokens] for turns in batch if turns[0].tokens]
+        if fitting:
+            taught = True
+            optimizer.zero_grad()
+            with memory.trimming_if_large(base.model):
+                loss = cross_entropy.backward(base.model, fitting, settings.micro_batch_tokens)
+            metrics |= {"loss": loss, "grad_norm": grpo.clip_and_step(optimizer, recipe.max_norm)}
+        else:
+            metrics |= {"loss": 0.0, "grad_norm": 0.0}
         curve.report("supervised", metrics)
     if not taught:
         raise JobError(

@@ -1,5 +1,6 @@
 """The starter job's settings, sized to its data and to the run's caps."""
 
+import json
 import math
 import re
 from collections.abc import Sequence
@@ -46,7 +47,8 @@ def estimate_tokens(messages: Sequence[Message]) -> int:
         if message.role != "tool":
             total += _TOKENS_AROUND_A_MESSAGE
         for call in message.tool_calls:
-            total += len(re.findall(r"[A-Za-z]+|\d", f"{call.name} {call.arguments}"))
+            values = ",".join(map(str, json.loads(call.arguments).values()))
+            total += len(_PIECE.findall(f"{call.name}({values}) >\n".encode()))
     return total
 
 
@@ -57,8 +59,7 @@ def rl_alone(rules: Rules) -> dict[str, Value]:
 def with_demonstrations(material: Material, rules: Rules) -> dict[str, Value]:
     values = rl_alone(rules) | (FIXED_ROWS if material.fixed else GENERATED)
     if "rl" not in keys.stages(rules.limits):
-        values = {key: value for key, value in values.items() if key not in _OF_RL}
-        values[keys.STEPS] = 0
+        values = _without_rl(values)
     affordable = rules.limits.max_tokens / fmean(material.lengths)
     most_steps = int(rules.parameters[keys.SUPERVISED_STEPS].high or rules.limits.max_steps)
     if material.fixed:
@@ -73,6 +74,16 @@ def with_demonstrations(material: Material, rules: Rules) -> dict[str, Value]:
     return {key: _in_range(key, values[key], rules) for key in values if key in rules.parameters}
 
 
+def _without_rl(values: dict[str, Value]) -> dict[str, Value]:
+    """The supervised stage gets a demonstration for each rollout that RL would have had."""
+    rollouts = int(values[keys.STEPS]) * int(values.get(keys.BATCH, 0))
+    kept = {key: value for key, value in values.items() if key not in _OF_RL}
+    if rollouts:
+        more = rollouts // int(values[keys.SUPERVISED_BATCH])
+        kept[keys.SUPERVISED_STEPS] = int(values[keys.SUPERVISED_STEPS]) + more
+    return kept | {keys.STEPS: 0}
+
+
 def _passes_over(rows: int, batch: int, affordable: float, most_steps: int) -> dict[str, Value]:
     """Where steps run short, batches grow. Where tokens do, there are fewer passes."""
     wanted = min(max(PASSES * rows, FEWEST_STEPS * batch), affordable)
@@ -82,11 +93,14 @@ def _passes_over(rows: int, batch: int, affordable: float, most_steps: int) -> d
 
 def _shortened(values: dict[str, Value], affordable: float, most_steps: int) -> dict[str, Value]:
     """Each stage's steps. If the cap on tokens can't pay for both, they shrink alike."""
-    batches = {keys.SUPERVISED_STEPS: keys.SUPERVISED_BATCH, keys.STEPS: keys.BATCH}
-    steps = {key: min(int(values[key]), most_steps) for key in batches if values[key]}
-    wanted = sum(count * int(values.get(batches[key], 1)) for key, count in steps.items())
-    share = min(1.0, affordable / wanted)
-    return {key: max(1, int(count * share)) for key, count in steps.items()}
+    supervised = min(int(values[keys.SUPERVISED_STEPS]), most_steps)
+    rl = min(int(values[keys.STEPS]), most_steps)
+    demonstrations, rollouts = int(values[keys.SUPERVISED_BATCH]), int(values.get(keys.BATCH, 0))
+    share = affordable / (supervised * demonstrations + rl * rollouts)
+    if share < 1:
+        rl = max(1, int(rl * share)) if rl else 0
+        supervised = max(1, min(supervised, int((affordable - rl * rollouts) / demonstrations)))
+    return {keys.SUPERVISED_STEPS: supervised, keys.STEPS: rl}
 
 
 def _in_range(key: str, value: Value, rules: Rules) -> Value:

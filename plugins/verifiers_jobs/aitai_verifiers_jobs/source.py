@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 from typing import Final
 
-from aitai import Problem
+from aitai import Problem, parse_python
 from aitai_verifiers_jobs import demonstrations
 
 FILE: Final = "job_env.py"
@@ -48,7 +48,7 @@ def check(folder: Path) -> list[Problem]:
         message = f"the file is larger than {MAX_BYTES:,} bytes"
         return [Problem(file=FILE, message=message, fix="Move data into data/, and read it there.")]
     try:
-        tree = ast.parse(path.read_bytes(), FILE)
+        tree = parse_python(path.read_bytes(), FILE)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         message = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
         line = getattr(error, "lineno", None) or None

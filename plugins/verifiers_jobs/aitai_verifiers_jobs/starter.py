@@ -20,6 +20,7 @@ from aitai import (
     Rules,
     UsageError,
     Value,
+    parse_python,
     tools_and_checker,
 )
 from aitai_verifiers_jobs import choices, job_toml, recipe, source
@@ -129,7 +130,7 @@ def is_shipped(folder: Path, family: Family | None) -> bool:
 
 def _program(text: str | bytes) -> str | None:
     try:
-        tree = ast.parse(text)
+        tree = parse_python(text)
         for node in tree.body:
             if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant):
                 node.value.value = None
