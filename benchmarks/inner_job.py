@@ -245,7 +245,7 @@ def main(
     if gguf and not shutil.which("llama-server"):
         raise click.ClickException("--gguf needs llama.cpp's llama-server on the PATH.")
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    values = [f"job.max_steps={steps}", f"evaluation.items={items}", *overrides]
+    values = ["job.stages=rl", f"job.max_steps={steps}", f"evaluation.items={items}", *overrides]
     settings = aitai.load_settings(seed=0, inner_trainer="torch", overrides=values)
     pairs = [("train_engine", "train_trl"), ("eval_engine", "eval_transformers")]
     with tempfile.TemporaryDirectory() as scratch:

@@ -18,13 +18,10 @@ def episodes(cli, *arguments):
 
 def test_fixed_makes_its_choices_however_they_are_written_and_keeps_the_rest(cli, dial):
     given = ["lr=8e-4", "max_steps=32", "call_credit=0", "curriculum=Shortest First"]
-    given.append("supervised_steps=0")
     flags = [f"--set=agents.fixed.choices.{each}" for each in given]
     run, [episode] = episodes(cli, "--agent", "fixed", "--episodes", 1, *flags)
     assert episode["choices"] == {
         "model": "m",
-        "supervised_steps": "0",
-        "supervised_lr": "0.0008",
         "curriculum": "shortest first",
         "call_credit": "0.0",
         "format_credit": "0.0",
@@ -60,6 +57,4 @@ def test_the_record_has_the_options_that_the_job_has(cli, dial):
         choices, parameters = episode["choices"], episode["parameters"]
         assert float(choices["lr"]) == parameters["trainer.optim.lr"]
         assert int(choices["max_steps"]) == parameters["max_steps"]
-        assert int(choices["supervised_steps"]) == parameters["supervised.max_steps"]
-        assert float(choices["supervised_lr"]) == parameters["supervised.lr"]
         assert int(choices["group_size"]) == parameters["orchestrator.group_size"]

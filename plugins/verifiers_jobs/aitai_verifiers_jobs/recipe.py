@@ -12,9 +12,9 @@ from aitai_verifiers_jobs import parameters as keys
 
 # For a family that generates its items, so that no demonstration is seen twice.
 GENERATED: dict[str, Value] = {
-    keys.SUPERVISED_STEPS: 24,
-    keys.SUPERVISED_BATCH: 8,
-    keys.SUPERVISED_LR: 8e-4,
+    keys.SUPERVISED_STEPS: 32,
+    keys.SUPERVISED_BATCH: 4,
+    keys.SUPERVISED_LR: 1.6e-3,
     keys.STEPS: 2,
     keys.LR: 2e-4,
 }
