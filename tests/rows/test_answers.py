@@ -102,6 +102,7 @@ def test_a_worked_solution_is_taught_and_only_its_end_is_scored(read):
 def test_labels_get_one_spelling_and_are_listed_if_they_are_few(read, pairs):
     table = rows(lambda n: ("Yes", "Yes", "yes.", "No")[n % 4])
     assert set(pairs(read(table)).values()) == {"Yes", "No"}
+    assert read(table).facts["Spellings"].startswith("'yes.' took")
     assert read(table, instructions="Is it spam?").instructions == "Is it spam? Labels: No, Yes."
     assert read(table, instructions="Say yes or no.").instructions == "Say yes or no."
     many = read(rows(lambda n: f"a_long_label_{n % 77}", 300))

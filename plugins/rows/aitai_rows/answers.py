@@ -42,7 +42,7 @@ _MAX_NUMBERED_LABELS = 10
 _MAX_LABEL_CHARACTERS = 100
 _MAX_PHRASE_WORDS = 4
 # Every training step pays for the system prompt again.
-MAX_LIST_CHARACTERS = 600
+_MAX_LIST_CHARACTERS = 600
 # No leading zero: 02134 is a code. No unit: 5 kg and 5 lb are different answers.
 _BARE_NUMBER = re.compile(
     r"[$€£]?[-+]?((0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?|\.\d+)([eE][-+]?\d{1,3})?%?"
@@ -61,7 +61,7 @@ class Answers:
     @property
     def are_listed(self) -> bool:
         """Whether the system prompt names the labels or the keys."""
-        return 0 < len(", ".join(self.names)) <= MAX_LIST_CHARACTERS
+        return 0 < len(", ".join(self.names)) <= _MAX_LIST_CHARACTERS
 
     def instructions(self, given: str, *, worked: bool) -> str:
         usual = "Work it out step by step." if worked else _REQUEST[self.kind]

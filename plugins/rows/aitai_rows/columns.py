@@ -77,7 +77,8 @@ def unused(table: Table, layout: Layout) -> list[str]:
 def may_matter(table: Table, layout: Layout, column: str) -> bool:
     """Whether the answer could depend on a column that the model isn't shown."""
     return not (
-        _is_identifier(table, column)
+        column in names.WORKINGS
+        or _is_identifier(table, column)
         or _is_constant(table, column)
         or _restates(table, column, list(layout.answers))
     )

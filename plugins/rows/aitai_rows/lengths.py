@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from aitai import Tier
+from aitai_rows.answers import Answers
 from aitai_rows.examples import Example
 
 # Two letters, or any other byte. A space joins the word that follows it.
@@ -20,18 +21,20 @@ _LONGEST = 200
 _EXAMPLE_CHARACTERS = 1_500
 
 
-def tier_for(examples: Sequence[Example]) -> Tier:
+def tier_for(examples: Sequence[Example], answers: Answers) -> Tier:
     replies = {f"{example.working}\n{example.answer}".encode() for example in examples}
     longest = heapq.nlargest(_LONGEST, replies, key=lambda reply: (len(reply), reply))
     tokens = max(len(_TOKEN.findall(reply)) for reply in longest)
-    # One example shows an untrained model the form of a reply. Every training step pays for it.
-    short = fmean(map(characters, examples)) <= _EXAMPLE_CHARACTERS
+    # An example shows an untrained model the form of a reply, and every training step pays for it.
+    # It is no use to a model that can't know the labels.
+    short = fmean(map(_characters, examples)) <= _EXAMPLE_CHARACTERS
+    useful = answers.are_listed or not answers.names
     return Tier(
         max_turns=1,
         max_tokens=math.ceil(tokens * _MARGIN) + _AROUND_THE_ANSWER,
-        examples=1 if short else 0,
+        examples=1 if short and useful else 0,
     )
 
 
-def characters(example: Example) -> int:
+def _characters(example: Example) -> int:
     return len(example.prompt) + len(example.working) + len(example.answer)

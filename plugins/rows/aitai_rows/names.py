@@ -19,6 +19,8 @@ ANSWERS = (
     ("label", "labels"),
     ("class", "category", "intent", "sentiment", "solution", "summary", "translation"),
 )
+# These tell how the answer was reached, so showing one to the model would give the answer away.
+WORKINGS = ("solution", "reasoning", "rationale", "explanation")
 CHATS = ("messages", "conversations", "conversation")
 SYSTEM = "system"
 KNOWN = frozenset([*INPUTS, *CHATS, SYSTEM, *(name for group in ANSWERS for name in group)])

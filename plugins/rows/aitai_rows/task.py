@@ -50,6 +50,10 @@ def read_task(path: str | Path, name: str = "task", task: TaskSettings | None = 
     facts["Rows"] = _rows_fact(table, len(examples))
     facts |= _column_facts(table, layout, warnings, chosen=bool(task.prompt))
     facts["Answers"] = answers.summary(about, worked=worked)
+    if spellings and (rare := {row.answer for row in rows} - set(spellings.values())):
+        facts["Spellings"] = (
+            f"{listed(sorted(map(repr, rare)))} took the label's commonest spelling"
+        )
     facts["Metric"] = f"{about.metric}: {_MEANING[about.metric]}"
 
     sealed: list[Example] = []
@@ -61,7 +65,7 @@ def read_task(path: str | Path, name: str = "task", task: TaskSettings | None = 
     dealt = _deal(table, examples, sealed, warnings, by_class=kind == "labels")
     facts["Splits"] = ", ".join(f"{len(dealt[split]):,} {split}" for split in dealt)
 
-    tier = lengths.tier_for([*examples, *sealed])
+    tier = lengths.tier_for([*examples, *sealed], about)
     given = " ".join([task.instructions.strip(), *layout.shared.values()]).strip()
     facts["Instructions"] = about.instructions(given, worked=worked)
     facts["Replies"] = f"at most {tier.max_tokens:,} tokens, which fits the longest answer"
