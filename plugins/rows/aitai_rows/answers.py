@@ -1,7 +1,7 @@
 """What kind of answers a file has, and what follows from that: the metric and the instructions."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median_low
@@ -10,7 +10,7 @@ from typing import Any, Literal
 from aitai import UsageError
 from aitai_rows import metrics
 from aitai_rows.examples import Example
-from aitai_rows.table import Table, commonest, counted, listed
+from aitai_rows.table import Table, counted, listed
 
 Kind = Literal["labels", "numbers", "objects", "phrases", "texts"]
 
@@ -115,10 +115,12 @@ def describe(kind: Kind, examples: Sequence[Example], metric: str) -> Answers:
 
 def spellings(examples: Sequence[Example]) -> dict[str, str]:
     """From a label's plain form to its commonest spelling: `Positive` may also be `positive`."""
-    written: dict[str, list[str]] = defaultdict(list)
-    for example in examples:
-        written[metrics.plain(example.answer)].append(example.answer)
-    return {label: commonest(ways) for label, ways in written.items()}
+    counts = Counter(example.answer for example in examples)
+    usual: dict[str, str] = {}
+    # Ties go by the alphabet, so that the order of the rows doesn't matter.
+    for written in sorted(counts, key=lambda written: (-counts[written], written)):
+        usual.setdefault(metrics.plain(written), written)
+    return usual
 
 
 def check_fit(

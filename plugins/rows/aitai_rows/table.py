@@ -1,7 +1,6 @@
 """What every kind of file is read into: named columns, and rows of text."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -78,12 +77,6 @@ def clean(text: str) -> str:
 
 def column_name(written: str) -> str:
     return " ".join(clean(written).casefold().split())
-
-
-def commonest(texts: Iterable[str]) -> str:
-    """Of equally common texts, the first in the alphabet, so that their order doesn't matter."""
-    counts = Counter(texts)
-    return min(counts, key=lambda text: (-counts[text], text))
 
 
 def listed(words: Sequence[str], shown: int = _SHOWN) -> str:

@@ -172,7 +172,7 @@ def _deal(
             f"{table.path.name} has only {prompts}, so scores will be rough. "
             "A few hundred do better."
         )
-    if len({plain(example.answer) for example in dealt["train"]}) == 1:
+    if len({example.answer for example in dealt["train"]}) == 1:
         warnings.append(
             "Every train row has the same answer. If that column is wrong, use --answer."
         )
