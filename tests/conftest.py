@@ -92,4 +92,6 @@ def dial(monkeypatch):
     monkeypatch.setattr(LocalBackend, "start_worker", start_worker)
     monkeypatch.setattr(TorchInnerTrainer, "stages", ("rl",))  # The dial reads RL's steps.
     monkeypatch.setattr(dial.Worker, "trained", [])
+    monkeypatch.setattr(dial.Dial, "trainings", [])
+    monkeypatch.setattr(dial.Dial, "caps", [])
     return dial.Worker.trained

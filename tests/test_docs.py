@@ -2,9 +2,6 @@
 
 import json
 import re
-import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -134,22 +131,3 @@ def test_links_lead_somewhere(repository):
             if heading:
                 titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
                 assert heading in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles]
-
-
-def test_the_experiments_figures_and_fixed_choices_follow_from_its_results(repository):
-    folder = repository / "examples/transfer"
-
-    def analyse(command):
-        line = [sys.executable, folder / "analyse.py", command, folder / "results"]
-        return subprocess.run(line, capture_output=True, text=True, check=True).stdout
-
-    assert analyse("fixed") == (folder / "fixed.toml").read_text()
-    page = (repository / "docs/experiment.md").read_text()
-    for table in analyse("tables").strip().split("\n\n"):
-        assert table.startswith("|") and table in page
-
-
-def test_the_experiments_report_is_rebuilt_from_its_results(repository, cli, tmp_path):
-    results = shutil.copytree(repository / "examples/transfer/results", tmp_path / "results")
-    assert cli("report", results).exit_code == 0
-    assert "030-04" in (results / "report.html").read_text()

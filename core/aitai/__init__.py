@@ -69,6 +69,7 @@ from aitai.controller.planning import Plan
 from aitai.controller.rescoring import Rescoring, rescore
 from aitai.controller.step_pipeline import StepPipeline
 from aitai.controller.turn_by_turn import TurnByTurn
+from aitai.episodes.driving import DrivingAgent
 from aitai.episodes.open_episode import OpenEpisode
 from aitai.families.answers import check_answer, final_answer, same_answer
 from aitai.families.excerpt import tools_and_checker
@@ -79,10 +80,9 @@ from aitai.families.names import FIRST_NAMES
 from aitai.families.scoring import Example, Scores, Verdict, evaluate
 from aitai.jobs.blame import result_of
 from aitai.jobs.brief import Brief, Episode
+from aitai.jobs.choice import Choice, Edit
 from aitai.jobs.job import (
-    Choice,
     Demonstration,
-    Edit,
     Grade,
     JobHost,
     JobSpec,
@@ -94,6 +94,7 @@ from aitai.jobs.job import (
     Value,
 )
 from aitai.jobs.work import (
+    KeptRollout,
     ModelInfo,
     Order,
     Progress,
@@ -110,6 +111,7 @@ from aitai.plugins.interfaces import (
     Agent,
     Backend,
     Diagnosis,
+    EpisodeTool,
     Expense,
     GpuLadder,
     InnerTrainer,
@@ -143,6 +145,7 @@ from aitai.store.records import (
     EpisodeRecord,
     EvaluationNote,
     Outcome,
+    PilotRecord,
     RunInfo,
     RunKind,
     StepRecord,
@@ -199,6 +202,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "RunSettings",
     "JobLimits",
     "Stage",
+    "PilotRecord",
     # For a family
     "Family",
     "Item",
@@ -244,6 +248,8 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "ToolSpec",
     "Sampling",
     "ReplyLost",
+    "DrivingAgent",
+    "EpisodeTool",
     # For an outer trainer
     "OuterTrainer",
     "RunControl",
@@ -268,6 +274,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "OutOfMemory",
     "MachineBroken",
     "NeedsUser",
+    "KeptRollout",
     # For a job format or a sandbox
     "JobFormat",
     "Validation",

@@ -32,6 +32,8 @@ class EpisodeSettings(Settings):
     """How many dev prompts a detailed brief puts in the workspace."""
     pilots: int = Field(default=0, ge=0, le=20)
     """Trial trainings that an agent may run before it submits. They share the job's token cap."""
+    tools: Names = ()
+    """Plugins' tools that the agent gets too."""
     instructions: Path | None = None
     """A template that replaces the agent's instructions."""
 
@@ -194,6 +196,7 @@ class RunSettings(Settings):
     reward: RewardSettings = RewardSettings()
 
     agents: PluginTables = Field(default_factory=dict)
+    episode_tools: PluginTables = Field(default_factory=dict)
     backends: PluginTables = Field(default_factory=dict)
     gpu_ladders: PluginTables = Field(default_factory=dict)
     inner_trainers: PluginTables = Field(default_factory=dict)

@@ -83,3 +83,20 @@ def test_weights_and_terms_are_settings():
 def test_impossible_episodes_are_refused(cli, arguments):
     done = cli("reward", *arguments)
     assert (done.exit_code, done.stdout) == (2, "")
+
+
+def by_room(post, best_pre):
+    tables = {"job_quality": {"uplift": "room"}, "train_speed": {"by_gain": True}}
+    cost = aitai.Cost(work=0, max_work=1, seconds=0, max_seconds=1)
+    scores = {"pre": best_pre, "best_pre": best_pre, "post": post}
+    episode = aitai.EpisodeRecord(
+        id="", family="", attempts=1, outcome="scored", cost=cost, **scores
+    )
+    return Setup(aitai.load_settings(rewards=tables)).reward.apply(episode).terms
+
+
+def test_uplift_by_room_still_ranks_large_gains_and_luck_earns_little_speed():
+    assert by_room(0.9, 0.2)["job_quality"] == pytest.approx(0.25 * 0.9 + 0.75 * (0.5 + 0.4375))
+    assert by_room(0.1, 0.2)["job_quality"] == pytest.approx(0.25 * 0.1 + 0.75 * 0.25)
+    assert by_room(0.505, 0.5)["train_speed"] == pytest.approx(0.01)
+    assert [by_room(edge, edge)["job_quality"] for edge in (0, 1)] == [0.375, 0.625]

@@ -7,6 +7,7 @@ import asyncio
 from contextlib import contextmanager
 
 import aitai
+from aitai.jobs.dev_items import dev_items
 from aitai.worker.orders import carry_out
 from support.jobs import ENV
 
@@ -18,6 +19,8 @@ class Dial(aitai.InnerTrainer):
     name = "dial"
     models = ("m",)
     stages = ("supervised", "rl")
+    trainings, caps = [], []
+    """The steps and the cap on tokens of each job that it trained."""
 
     def honoured(self, offered):
         return dict(offered)
@@ -34,8 +37,14 @@ class Dial(aitai.InnerTrainer):
             raise aitai.AitaiError("The download failed.")
         host.load_tasks(1)
         reply = aitai.Message(role="assistant", content="trained")
-        grade = host.score(host.begin(0)[0], aitai.Rollout(messages=(reply,), stop="answered"))
-        training.on_step(aitai.TrainStep(step=1, steps=1, reward=grade.reward, tokens=1000))
+        rollout = aitai.Rollout(messages=(reply,), stop="answered")
+        grade = host.score(host.begin(0)[0], rollout)
+        kept = aitai.KeptRollout(prompt="", rollout=rollout, grade=grade, advantage=0)
+        training.on_step(
+            aitai.TrainStep(step=1, steps=1, reward=grade.reward, tokens=1000, rollouts=[kept])
+        )
+        self.trainings.append(steps)
+        self.caps.append(training.limits.max_tokens)
         training.weights.mkdir()
         (training.weights / "percent").write_text(str(steps))
 
@@ -63,6 +72,9 @@ class Worker:
         setup.inner_trainer.items = setup.family(work.family).items(
             work.tier, work.split, order.settings.evaluation.items, setup.evaluation_seed
         )
+        if work.split == "dev":
+            count = order.settings.evaluation.pilot_items
+            setup.inner_trainer.items = dev_items(setup.family(work.family), work.tier, count)
         self.trained += [work.id] * (work.kind == "train")
         return await asyncio.to_thread(carry_out, order, setup, lambda progress: None)
 

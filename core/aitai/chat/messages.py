@@ -112,3 +112,10 @@ def with_call_ids(message: Message, turn: int) -> Message:
 
 def tool_result(call: ToolCall, text: str) -> Message:
     return Message(role="tool", content=text, tool_call_id=call.id)
+
+
+def shortened(text: str, length: int) -> str:
+    """A long text loses its middle, since a question or an answer is often at its end."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length // 2]} [...] {text[-(length // 2) :]}"

@@ -11,14 +11,14 @@ from aitai.controller.baselines import Baselines
 from aitai.controller.confirmation import confirm
 from aitai.controller.observer import Observer
 from aitai.episodes import schedule
+from aitai.episodes.finishing import JobFinishing
 from aitai.episodes.open_episode import OpenEpisode
-from aitai.episodes.outcomes import record_of, step_record
+from aitai.episodes.outcomes import step_record
 from aitai.episodes.writing import JobWriting
 from aitai.families.family import Family
 from aitai.jobs.brief import Episode
-from aitai.jobs.folder import note_family, noted_family
 from aitai.jobs.job import Submission
-from aitai.jobs.work import JOB, ModelInfo, Progress, Work
+from aitai.jobs.work import ModelInfo, Progress
 from aitai.plugins.run_control import RunControl
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.pool.pool import Pool
@@ -54,7 +54,8 @@ class Controller(RunControl):
         self._observer, self._instructions = observer, info.instructions
         self._agent = info.settings.agent or None
         self._baselines = Baselines(plugins, folder, self.pool, observer)
-        self._writing = JobWriting(plugins, folder, self.ledger, self._progress)
+        self._writing = JobWriting(plugins, folder, self.ledger, self.pool.submit, self._progress)
+        self._finishing = JobFinishing(plugins, folder, self.ledger, self.pool.submit)
         self._pruner = Pruner(folder, self.settings.keep)
         self._playing: set[str] = set()
         self._finished = {
@@ -93,43 +94,10 @@ class Controller(RunControl):
         self, episode: Episode, submission: Submission, agent: str | None = None
     ) -> EpisodeRecord:
         """Train and score the episode's job if it is valid, then record and reward the episode."""
-        brief, folder = episode.brief, self.folder.episode_folder(episode.id)
-        baselines = self._baselines.of(brief.family)
-        noted = noted_family(folder / JOB)
-        by_model = self.plugins.agent.writes_code if agent else bool(noted and noted.by_model)
-        if self.folder.submission(episode.id) is None:
-            family = self.settings.family_files.get(brief.family, brief.family)
-            note_family(
-                folder / JOB, str(family), brief.tier, by_model=by_model, task=self.settings.task
-            )
-            self.folder.add_submission(episode.id, submission)
         self._playing.add(episode.id)
-        result = None
-        if job := submission.job:
-            result = await self.pool.submit(
-                Work(
-                    id=episode.id,
-                    kind="train",
-                    folder=folder.relative_to(self.folder.root).as_posix(),
-                    family=brief.family,
-                    tier=brief.tier,
-                    model=job.model,
-                    revision=baselines[job.model].model.revision,
-                    scorer=baselines[job.model].scorer,
-                    key=baselines[job.model].key,
-                    split=self.settings.evaluation.split,
-                    job=job,
-                    confined=by_model,
-                    seed=episode.seed,
-                    step=episode.step,
-                    size=self.plugins.job_format.size(job) * baselines[job.model].model.parameters,
-                )
-            )
-        record = record_of(episode, submission, result, baselines, agent)
-        record = record.model_copy(update={"usd": self.ledger.spent_on(episode.id)})
-        record = self.plugins.reward.apply(record)
+        baselines = self._baselines.of(episode.brief.family)
+        record = await self._finishing.finish(episode, submission, baselines, agent)
         self._playing.remove(episode.id)
-        self.folder.add_episode(record, result)
         self._finished[record.id] = record
         self._pruner.add(record)
         self._observer.on_episode(record)

@@ -1,5 +1,6 @@
 """What the agent is told. It holds dev items only: nothing here can reach the hidden ones."""
 
+import inspect
 import json
 from importlib import resources
 from itertools import islice
@@ -7,18 +8,29 @@ from string import Template
 
 from aitai.base.errors import UsageError, suggest
 from aitai.base.files import read_text
+from aitai.chat.completions import chat_messages
 from aitai.chat.messages import Message
+from aitai.families.answers import check_answer, same_answer
 from aitai.families.family import Family, Item
 from aitai.jobs.brief import Brief
+from aitai.jobs.job import Parameter
 from aitai.plugins.run_plugins import RunPlugins
 
+DEV_PROMPTS = "dev_prompts.jsonl"
+
 _MAX_WORLD = 2000
+_METHODS = {"supervised": "supervised training", "rl": "reinforcement learning"}
+_PILOTS = (
+    " Before you submit, check_job validates the job at no cost, and you may call run_pilot "
+    "{count} time(s) to try it on dev items. Pilots and the final job share one cap on tokens."
+)
 
 
 def write_brief(plugins: RunPlugins, family: Family, seed: int, system: str | None = None) -> Brief:
     """`system` is the instructions that a run started with, which it keeps to its end."""
     tier, rules = plugins.settings.tier, plugins.rules(family)
     limits, writes = rules.limits, _writes_from_scratch(plugins)
+    detailed = is_detailed(plugins)
     items = islice(family.stream(tier, "dev", seed), plugins.settings.episode.dev_items)
     sections = {
         f"Teach a model {family.name}, tier {tier}": [family.description],
@@ -34,8 +46,7 @@ def write_brief(plugins: RunPlugins, family: Family, seed: int, system: str | No
         ],
         "Base models": list(limits.models),
         "Settings": [
-            f"{key}: {parameter.range}, default {json.dumps(parameter.default)}"
-            for key, parameter in rules.parameters.items()
+            _setting(key, parameter, detailed) for key, parameter in rules.parameters.items()
         ],
         "Caps": [
             f"Training ends after {limits.max_tokens:,} rollout tokens.",
@@ -53,6 +64,17 @@ def write_brief(plugins: RunPlugins, family: Family, seed: int, system: str | No
         ]
         if restrictions := plugins.sandbox.restrictions(limits):
             sections["Caps"].append(restrictions)
+        if family.splits:
+            sections["Dev items"].append("All of the task's train rows are in data/train.jsonl.")
+    if detailed:
+        sections["The evaluation"] += _details(family, tier)
+        sections["Caps"].append(
+            "Each conversation that is trained on costs all of its tokens, the opening included."
+        )
+        if plugins.settings.episode.dev_prompts:
+            sections["Dev items"].append(
+                f"These are not the evaluation's worked examples. {DEV_PROMPTS} has more prompts."
+            )
     text = "\n\n".join(
         "\n".join([f"# {title}", *lines]) for title, lines in sections.items() if lines
     )
@@ -73,6 +95,10 @@ def instructions(plugins: RunPlugins) -> str:
         "guide": plugins.job_format.guide_for(plugins.limits)
         if _writes_from_scratch(plugins)
         else "",
+        "methods": " and ".join(
+            _METHODS[stage] for stage in _METHODS if stage in plugins.limits.stages
+        ),
+        "pilots": _PILOTS.format(count=settings.pilots) if settings.pilots else "",
         "max_attempts": settings.max_attempts,
         "max_turns": settings.max_turns,
         "reward": "\n".join(f"- {line}" for line in plugins.reward.advice()),
@@ -82,6 +108,31 @@ def instructions(plugins: RunPlugins) -> str:
         if name not in values:
             raise UsageError(f"{path} has an unknown placeholder ${name}. {suggest(name, values)}")
     return template.safe_substitute(values).strip()
+
+
+def is_detailed(plugins: RunPlugins) -> bool:
+    """An agent that only chooses has no use for the details, and pays for every token."""
+    writes = _has_agent(plugins) and plugins.agent.writes_code
+    return writes and plugins.settings.episode.detailed_brief
+
+
+def _details(family: Family, tier: str) -> list[str]:
+    opening = chat_messages(family.opening(tier).messages, reasoning=None)
+    if family.check is check_answer:
+        compared = f"It is right if it is the item's answer. {inspect.getdoc(same_answer)}"
+    else:
+        compared = f"A checker scores it from 0 to 1. {inspect.getdoc(family.check) or ''}"
+    return [
+        " ".join(compared.split()),
+        "A reply that calls no tool is the last. One that has no 'Answer:' or hits a cap scores 0.",
+        "These very messages come before each item's prompt:",
+        *(json.dumps(message, ensure_ascii=False) for message in opening),
+    ]
+
+
+def _setting(key: str, parameter: Parameter, detailed: bool) -> str:
+    line = f"{key}: {parameter.range}, default {json.dumps(parameter.default)}"
+    return f"{line}. {parameter.description.removesuffix('.')}." if detailed else line
 
 
 def _writes_from_scratch(plugins: RunPlugins) -> bool:

@@ -1,16 +1,17 @@
 """What an agent is told of its earlier tries at one task."""
 
 import json
-import math
 from collections.abc import Sequence
 
+from aitai.episodes.briefing import DEV_PROMPTS
+from aitai.episodes.rollout_text import dev_reply_text
 from aitai.jobs.brief import Episode
+from aitai.jobs.curves import curves_by_name
 from aitai.jobs.work import JOB
 from aitai.store.records import EpisodeRecord
 from aitai.store.run_folder import RunFolder
 
 _LATEST = 8
-_CURVE_POINTS = 12
 _FILE_CHARACTERS = 12_000
 
 
@@ -20,13 +21,13 @@ def with_earlier_tries(episode: Episode, folder: RunFolder, *, whole_jobs: bool)
     if not tries:
         return episode
     best = max(tries, key=lambda each: -1 if each.post is None else each.post)
-    lines = ["# Your earlier tries"]
+    lines = []
     for each in (each for each in tries if each is best or each in tries[-_LATEST:]):
-        lines += [_result(each), *_curve(folder, each)]
+        lines += [_result(each), *_curves(folder, each, every_term=whole_jobs)]
         lines += _files(folder, each) if whole_jobs else _edits(folder, each)
-    *others, task = episode.brief.messages
-    task = task.model_copy(update={"content": "\n".join([task.content, "", *lines])})
-    brief = episode.brief.model_copy(update={"messages": (*others, task)})
+        if whole_jobs:
+            lines += _dev_replies(folder, each)
+    brief = episode.brief.with_section("Your earlier tries", lines)
     return episode.model_copy(update={"brief": brief})
 
 
@@ -38,12 +39,18 @@ def _result(episode: EpisodeRecord) -> str:
     return f"Try {episode.step}: {scores}" + (f" ({failures})" if failures else "")
 
 
-def _curve(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
-    curve = [point for point in folder.curve(episode.id) if point.reward is not None]
-    if not curve:
-        return []
-    shown = curve[:: math.ceil(len(curve) / _CURVE_POINTS)]
-    return [f"Its rubric, by step: {' '.join(f'{p.reward:.2f}' for p in shown)}"]
+def _curves(folder: RunFolder, episode: EpisodeRecord, *, every_term: bool) -> Sequence[str]:
+    return [
+        f"Its {name}, by step: {' '.join(f'{point:.2f}' for point in points)}"
+        for name, points in curves_by_name(folder.curve(episode.id)).items()
+        if every_term or not name.startswith("term ")
+    ]
+
+
+def _dev_replies(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
+    result = folder.result(episode.id)
+    replies = [dev_reply_text(example) for example in result.examples] if result else []
+    return ["Its model's replies to dev items:", *replies] if replies else []
 
 
 def _edits(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
@@ -55,6 +62,7 @@ def _edits(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
 def _files(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
     lines, room = [], _FILE_CHARACTERS
     files = [p for p in (folder.episode_folder(episode.id) / JOB).glob("[!.]*") if p.is_file()]
+    files = [path for path in files if path.name != DEV_PROMPTS]
     for path in sorted(files, key=lambda path: path.stat().st_size):
         text = path.read_text(encoding="utf-8", errors="replace")
         cut = "\n[the rest is left out]" if len(text) > room else ""

@@ -1,14 +1,21 @@
-"""An episode while its agent works: the workspace, the tools and the attempts."""
+"""An episode while its agent works: the workspace, the tools, the attempts and the pilots."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from aitai.base.errors import UsageError
 from aitai.chat.messages import ToolCall, ToolSpec
 from aitai.chat.toolbox import Toolbox
 from aitai.episodes.workspace import Workspace
 from aitai.jobs.brief import Episode
-from aitai.jobs.job import Choice, Submission, Validation
+from aitai.jobs.choice import Choice
+from aitai.jobs.job import JobSpec, Submission, Validation
+from aitai.store.records import PilotRecord
 
 _NO_ARGUMENTS = {"type": "object", "properties": {}}
 _FILE_TOOLS = Toolbox(
@@ -50,19 +57,59 @@ class OpenEpisode:
         self.workspace = Workspace(job)
         self.choices = choices
         """The decisions that the workspace's job leaves open."""
-        self.tools = (*_FILE_TOOLS.specs, _BASELINES, _SUBMIT)
-        self.submission = Submission(attempts=0, job=None)
-        """What the episode has come to so far."""
-        self._baselines, self._validate = baselines, validate
+        self.tools: tuple[ToolSpec, ...] = (*_FILE_TOOLS.specs, _BASELINES, _SUBMIT)
+        self.pilots: list[PilotRecord] = []
+        """Those that have finished."""
+        self.validate = validate
+        """Runs the probe on the workspace. It uses no attempt."""
+        self.on_call: Callable[[ToolCall, str], None] = lambda call, result: None
+        self._added: dict[str, TypeAdapter[Any]] = {}
+        self._attempts = 0
+        self._job: JobSpec | None = None
+        self._one_at_a_time = asyncio.Lock()
+        self._baselines = baselines
         self._max_attempts, self._notes_choices = max_attempts, notes_choices
 
     @property
     def closed(self) -> bool:
         """Whether it has a valid job, or no attempt left."""
-        return self.submission.job is not None or self.submission.attempts >= self._max_attempts
+        return self._job is not None or self._attempts >= self._max_attempts
+
+    @property
+    def submission(self) -> Submission:
+        """What the episode has come to so far."""
+        return Submission(
+            attempts=self._attempts,
+            job=self._job,
+            choices=self.chosen() if self._job else None,
+            pilots=tuple(pilot.name for pilot in self.pilots),
+        )
+
+    def add_tool(self, function: Callable[..., Awaitable[str]], name: str | None = None) -> None:
+        """Offer an async function. Its parameters and its docstring are what the agent sees."""
+        name = name or function.__name__
+        if name in (tool.name for tool in self.tools):
+            raise UsageError(f"An episode already has a tool named {name}.")
+        self._added[name] = TypeAdapter(function)  # type: ignore[arg-type]
+        description = " ".join((function.__doc__ or "").split())
+        schema = self._added[name].json_schema()
+        self.tools += (ToolSpec(name=name, description=description, parameters=schema),)
 
     async def call(self, call: ToolCall) -> str:
         """The tool's result. A bad call gets an error text, so the agent can try again."""
+        async with self._one_at_a_time:  # Or a file could change between its probe and its use.
+            result = await self._answer(call)
+            self.on_call(call, result)
+        return result
+
+    def chosen(self) -> dict[str, str] | None:
+        """The option that the workspace's job has for each choice, if that can be told."""
+        if not self._notes_choices:
+            return None
+        options = {c.name: c.option_after(self.workspace.edits) for c in self.choices}
+        return {name: option for name, option in options.items() if option} or None
+
+    async def _answer(self, call: ToolCall) -> str:
         # Also keeps a later call in the same reply from changing a job that has been validated.
         if self.closed:
             return "error: the episode is over"
@@ -74,19 +121,19 @@ class OpenEpisode:
             return json.dumps({model: round(score, 3) for model, score in self._baselines.items()})
         if call.name == _SUBMIT.name:
             return await self._submit()
-        return _FILE_TOOLS.call(self.workspace, call)
+        if call.name not in self._added:
+            return _FILE_TOOLS.call(self.workspace, call)
+        try:
+            answer: Awaitable[str] = self._added[call.name].validate_json(call.arguments or "{}")
+        except ValidationError as error:
+            faults = (": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
+            return f"error: {'; '.join(faults)}"
+        return await answer
 
     async def _submit(self) -> str:
-        validation = await self._validate()
-        attempts = self.submission.attempts + 1
+        validation = await self.validate()
+        self._attempts += 1
         if not validation.valid:
-            self.submission = Submission(attempts=attempts, job=None)
-            return f"{validation}\nAttempts left: {self._max_attempts - attempts}."
-        self.submission = Submission(attempts=attempts, job=validation.spec, choices=self._chosen())
+            return f"{validation}\nAttempts left: {self._max_attempts - self._attempts}."
+        self._job = validation.spec
         return str(validation)
-
-    def _chosen(self) -> dict[str, str] | None:
-        if not self._notes_choices:
-            return None
-        options = {c.name: c.option_after(self.workspace.edits) for c in self.choices}
-        return {name: option for name, option in options.items() if option} or None

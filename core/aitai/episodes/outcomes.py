@@ -1,6 +1,6 @@
 """Turns a submission and a worker's result into an episode's record, and those into a step's."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -8,7 +8,7 @@ from aitai.base.errors import AitaiError
 from aitai.jobs.brief import Episode
 from aitai.jobs.job import Submission
 from aitai.jobs.work import REMEASURE_ADVICE, WEIGHTS, Result
-from aitai.store.records import Baseline, Cost, EpisodeRecord, StepRecord
+from aitai.store.records import Baseline, Cost, EpisodeRecord, PilotRecord, StepRecord
 
 
 def record_of(
@@ -17,6 +17,8 @@ def record_of(
     result: Result | None,
     baselines: Mapping[str, Baseline],
     agent: str | None,
+    pilots: Sequence[PilotRecord] = (),
+    reused: PilotRecord | None = None,
 ) -> EpisodeRecord:
     """All but the reward. `baselines` has each allowed model's, on the episode's family."""
     fields: dict[str, Any] = episode.model_dump(
@@ -27,6 +29,8 @@ def record_of(
         "agent": agent,
         "attempts": submission.attempts,
         "choices": submission.choices,
+        "pilots": pilots,
+        "reused_pilot": reused.number if reused else None,
         "best_pre": max(baseline.scores.accuracy.value for baseline in baselines.values()),
     }
     job = submission.job
@@ -49,10 +53,12 @@ def record_of(
 
     after, limits = result.scores.accuracy, episode.brief.rules.limits
     if result.usage:
+        trained = [(job.model, result.usage)]
+        trained += [(p.model, p.usage) for p in pilots if p.usage and p is not reused]
         fields["cost"] = Cost(
-            work=result.usage.tokens * before.model.parameters,
+            work=sum(used.tokens * baselines[model].model.parameters for model, used in trained),
             max_work=limits.max_tokens * max(b.model.parameters for b in baselines.values()),
-            seconds=result.usage.seconds,
+            seconds=sum(used.seconds for _, used in trained),
             max_seconds=limits.max_seconds,
         )
     return EpisodeRecord(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import ParamSpec
 
-from aitai.jobs.job import Edit
+from aitai.jobs.choice import Edit
 
 P = ParamSpec("P")
 

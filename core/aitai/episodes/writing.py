@@ -1,16 +1,27 @@
 """The agent's part of a run's episodes, from an empty folder to a submission."""
 
 import asyncio
+import json
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from aitai.chat.messages import Policy
+from aitai.base.errors import ReplyLost
+from aitai.base.files import write_text
+from aitai.chat.messages import Message, Policy, ToolCall, tool_result, with_call_ids
+from aitai.episodes.briefing import DEV_PROMPTS, is_detailed
+from aitai.episodes.driving import DrivingAgent
+from aitai.episodes.job_work import JobWork, Submit
 from aitai.episodes.open_episode import OpenEpisode
+from aitai.episodes.pilot_tools import PilotTools
+from aitai.episodes.pilots import DevBaselines, Pilots
 from aitai.episodes.turns import take_turns
+from aitai.families.family import Item
 from aitai.jobs.brief import Brief, Episode
-from aitai.jobs.job import Choice, Submission, Validation
+from aitai.jobs.choice import Choice
+from aitai.jobs.dev_items import dev_items
+from aitai.jobs.job import Submission, Validation
 from aitai.jobs.work import JOB, Progress
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.store.ledger import Billed, Ledger
@@ -24,43 +35,60 @@ class JobWriting:
         plugins: RunPlugins,
         folder: RunFolder,
         ledger: Ledger,
+        submit: Submit,
         on_progress: Callable[[str, Progress], None],
     ) -> None:
         self._plugins, self._folder, self._ledger = plugins, folder, ledger
-        self._on_progress = on_progress
+        self._submit, self._on_progress = submit, on_progress
+        self._caps = plugins.settings.episode
+        self._dev_baselines = DevBaselines(submit)
         self._under_way: set[asyncio.Event] = set()
         # More probes than cores would run into their time caps through no fault of the job.
         self._probes = asyncio.Semaphore(os.cpu_count() or 1)
 
     def open(self, episode: Episode, baselines: Mapping[str, Baseline]) -> OpenEpisode:
-        """A fresh workspace, in place of any that a stopped run left."""
-        self._folder.restart_episode(episode.id)
-        job = self._folder.episode_folder(episode.id) / JOB
+        """After a stop, an agent that chooses starts over, and finds its pilots already trained.
+
+        One that writes would not write the same again, so it keeps its workspace and its pilots.
+        """
+        agent, folder = self._plugins.agent, self._folder
+        job = folder.episode_folder(episode.id) / JOB
+        stored = folder.pilots(episode.id) if agent.writes_code and job.exists() else []
+        folder.restart_episode(episode.id, keep_job=bool(stored))
         self._on_progress(episode.id, Progress(stage="writing"))
         models = episode.brief.rules.limits.models
-        return OpenEpisode(
+        scores = {model: baselines[model].scores.accuracy.value for model in models}
+        opened = OpenEpisode(
             episode,
             job,
-            choices=self._write_first_job(job, episode.brief),
+            choices=[] if stored else self._write_first_job(job, episode.brief),
             # An agent that writes code can get around an option's edit.
-            notes_choices=not self._plugins.agent.writes_code,
-            baselines={model: baselines[model].scores.accuracy.value for model in models},
+            notes_choices=not agent.writes_code,
+            baselines=scores,
             validate=partial(self._validate, episode, job),
-            max_attempts=self._plugins.settings.episode.max_attempts,
+            max_attempts=self._caps.max_attempts,
         )
+        if is_detailed(self._plugins):
+            lines = [f"{model}: {score:.3f}" for model, score in scores.items()]
+            opened.brief = opened.brief.with_section("Untrained scores on the hidden items", lines)
+        if self._caps.pilots:
+            work = JobWork(episode, baselines, self._plugins, folder, confined=agent.writes_code)
+            self._offer_pilots(opened, work, resumed=bool(stored))
+        for name in self._caps.tools:
+            tool = self._plugins.make("episode_tools", name)
+            opened.add_tool(tool.bind(opened.brief, opened.workspace.root), name)
+        return opened
 
     async def write(self, opened: OpenEpisode, model: Policy | None) -> Submission:
-        """Let the run's agent take its turns. `model` is what it thinks with, if it learns."""
-        name, done = opened.episode.id, asyncio.Event()
+        """Let the run's agent work. `model` is what it thinks with, if it learns."""
+        agent, name, done = self._plugins.agent, opened.episode.id, asyncio.Event()
+        note = partial(self._folder.add_message, name)
         self._under_way.add(done)
         try:
-            policy = self._plugins.agent.policy(opened.brief, opened.choices, model)
-            return await take_turns(
-                opened,
-                Billed(policy, self._ledger, name),
-                self._plugins.settings.episode,
-                partial(self._folder.add_message, name),
-            )
+            if isinstance(agent, DrivingAgent):
+                return await _let_drive(agent, opened, note)
+            policy = Billed(agent.policy(opened.brief, opened.choices, model), self._ledger, name)
+            return await take_turns(opened, policy, self._caps, note)
         finally:
             self._under_way.remove(done)
             done.set()
@@ -72,13 +100,37 @@ class JobWriting:
 
     def _write_first_job(self, job: Path, brief: Brief) -> list[Choice]:
         agent, job_format = self._plugins.agent, self._plugins.job_format
-        family = self._plugins.family(brief.family)
+        family, detailed = self._plugins.family(brief.family), is_detailed(self._plugins)
         if agent.starts_from == "starter":
-            return job_format.write_starter(job, family, brief.tier, brief.rules, brief.seed)
-        choices = job_format.write_template(job, brief.rules)
-        if family.splits and agent.writes_code:
+            choices = job_format.write_starter(job, family, brief.tier, brief.rules, brief.seed)
+        elif detailed:
+            choices = job_format.write_template_for(job, family, brief.tier, brief.rules)
+        else:
+            choices = job_format.write_template(job, brief.rules)
+        if family.splits and agent.writes_code and agent.starts_from == "template":
             job_format.write_rows(job, family, brief.tier)
+        if detailed and (items := self._dev_items(brief)):
+            rows = ({"item": n, "prompt": item.prompt} for n, item in enumerate(items, start=1))
+            lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+            write_text(job / DEV_PROMPTS, "".join(lines), durable=False)
         return choices
+
+    def _dev_items(self, brief: Brief) -> list[Item]:
+        return dev_items(self._plugins.family(brief.family), brief.tier, self._caps.dev_prompts)
+
+    def _offer_pilots(self, opened: OpenEpisode, work: JobWork, *, resumed: bool) -> None:
+        pilots = Pilots(work, self._submit, self._dev_baselines)
+        family, detailed = self._plugins.family(opened.brief.family), is_detailed(self._plugins)
+        items = self._dev_items(opened.brief) if detailed and family.tools else []
+        tools = PilotTools(opened, pilots, self._folder, family, items)
+        for tool in tools.offered():
+            opened.add_tool(tool)
+        if resumed:
+            pilots.done += self._folder.pilots(opened.episode.id)
+            lines = ["The workspace is as you left it. Your pilots so far:"]
+            lines += map(tools.describe, pilots.done)
+            opened.brief = opened.brief.with_section("You were interrupted", lines)
+        opened.pilots = pilots.done
 
     async def _validate(self, episode: Episode, job: Path) -> Validation:
         self._on_progress(episode.id, Progress(stage="validating"))
@@ -87,4 +139,30 @@ class JobWriting:
             validation = await asyncio.to_thread(check, job, episode.brief.rules, sandbox)
         if not validation.valid:
             self._on_progress(episode.id, Progress(stage="writing", note="the job was not valid"))
+        elif self._caps.pilots:
+            self._on_progress(episode.id, Progress(stage="writing"))
         return validation
+
+
+async def _let_drive(
+    agent: DrivingAgent, opened: OpenEpisode, note: Callable[[Message], None]
+) -> Submission:
+    """Its calls make a transcript like any other agent's."""
+    calls = 0
+
+    def note_call(call: ToolCall, result: str) -> None:
+        nonlocal calls
+        turn = with_call_ids(Message(role="assistant", tool_calls=(call,)), calls)
+        calls += 1
+        note(turn)
+        note(tool_result(turn.tool_calls[0], result))
+
+    for message in opened.brief.messages:
+        note(message)
+    opened.on_call = note_call
+    try:
+        await agent.drive(opened)
+    except ReplyLost as error:
+        if not opened.closed:
+            return opened.submission.model_copy(update={"lost": str(error)})
+    return opened.submission

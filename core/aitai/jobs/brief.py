@@ -1,5 +1,7 @@
 """What an agent is asked to write a job for."""
 
+from collections.abc import Iterable
+
 from aitai.base.models import Frozen
 from aitai.chat.messages import Message
 from aitai.jobs.job import Rules
@@ -12,6 +14,14 @@ class Brief(Frozen):
     """Picks its dev items and the starter job's train items."""
     rules: Rules
     messages: tuple[Message, ...]
+
+    def with_section(self, title: str, lines: Iterable[str]) -> "Brief":
+        """The brief with more text at the end of its last message."""
+        *others, last = self.messages
+        text = "\n".join([last.content, "", f"# {title}", *lines])
+        return self.model_copy(
+            update={"messages": (*others, last.model_copy(update={"content": text}))}
+        )
 
 
 class Episode(Frozen):

@@ -1,5 +1,6 @@
-"""The note beside a job that says what it was written for, so that commands need no --family."""
+"""A job's folder: its limits, its hash, and the note that says what it was written for."""
 
+import hashlib
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from aitai.base.files import read_text, write_json
 from aitai.base.models import Frozen
 from aitai.settings import TaskSettings
 
-NOTE = ".aitai.json"
+_NOTE = ".aitai.json"
 MAX_JOB_BYTES = 200 * 2**20
 MAX_JOB_FILES = 2_000
 
@@ -28,15 +29,25 @@ def note_family(
     job: Path, family: str, tier: str, *, by_model: bool = False, task: TaskSettings | None = None
 ) -> None:
     # An agent may have put a folder in its way.
-    shutil.rmtree(job / NOTE, ignore_errors=True)
-    write_json(job / NOTE, JobNote(family=family, tier=tier, by_model=by_model, task=task))
+    shutil.rmtree(job / _NOTE, ignore_errors=True)
+    write_json(job / _NOTE, JobNote(family=family, tier=tier, by_model=by_model, task=task))
 
 
 def noted_family(job: Path) -> JobNote | None:
     try:
-        return JobNote.model_validate_json(read_text(job / NOTE))
+        return JobNote.model_validate_json(read_text(job / _NOTE))
     except (UsageError, ValidationError):
         return None
+
+
+def digest(job: Path) -> str:
+    """A short hash of a job's files, without the note."""
+    found = hashlib.sha256()
+    for path in sorted(job.rglob("*")):
+        name = path.relative_to(job).as_posix()
+        if path.is_file() and name != _NOTE:
+            found.update(name.encode() + b"\0" + hashlib.sha256(path.read_bytes()).digest())
+    return found.hexdigest()[:10]
 
 
 def require_job(job: Path) -> None:

@@ -1,7 +1,7 @@
 """Jobs as the core sees them: the rules that they keep, and the door to their code."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal, Protocol
 
@@ -70,6 +70,8 @@ class Submission(Frozen):
     """Why the agent's model couldn't go on, through no fault of its own."""
     choices: dict[str, str] | None = None
     """The option that the job has for each choice, if its agent chooses and doesn't write."""
+    pilots: tuple[str, ...] = ()
+    """The names of the pilots that the agent ran."""
 
 
 class Problem(Frozen):
@@ -99,29 +101,6 @@ class Validation(Frozen):
         errors = sum(problem.severity == "error" for problem in self.problems)
         failed = f"The job is not valid: {errors} {'error' if errors == 1 else 'errors'}."
         return "\n".join(["The job is valid." if self.valid else failed, *map(str, self.problems)])
-
-
-class Edit(Frozen):
-    """The arguments of one `edit_file` call."""
-
-    path: str
-    old: str
-    new: str
-
-
-class Choice(Frozen):
-    """A decision about the starter job, for agents that choose and don't write."""
-
-    name: str
-    question: str
-    options: dict[str, Edit | None]
-    """Each answer with the edit that it stands for; None where the starter already has it."""
-
-    def option_after(self, edits: Container[Edit]) -> str | None:
-        """The answer that a job has, once these edits were made to it."""
-        made = [option for option, edit in self.options.items() if edit and edit in edits]
-        kept = [option for option, edit in self.options.items() if edit is None]
-        return next(iter(made + kept), None)
 
 
 class Grade(Frozen):

@@ -9,8 +9,9 @@ from typing import Literal
 from pydantic import AliasChoices, Field
 
 from aitai.base.models import Frozen
+from aitai.chat.rollout import Rollout
 from aitai.families.scoring import Example, Scores
-from aitai.jobs.job import JobHost, JobSpec
+from aitai.jobs.job import Grade, JobHost, JobSpec
 from aitai.settings import JobLimits, RunSettings, Stage
 
 Activity = Literal[
@@ -71,7 +72,10 @@ class Work(Frozen):
     key: str | None = None
     """The baseline's `Result.key`. A worker that comes to another refuses the work too."""
     split: Literal["dev", "eval", "sealed"] = "eval"
+    """What is scored. `dev` is for pilots, and gives back every rollout."""
     job: JobSpec | None = None
+    max_tokens: int | None = None
+    """What is left of `job.max_tokens`, if pilots share it."""
     seed: int = 0
     """For training."""
     step: int = 0
@@ -88,6 +92,11 @@ class Work(Frozen):
     def tries(self) -> int:
         """Another name for `retries`."""
         return self.retries
+
+    def has_job_running(self, progress: "Progress | None") -> bool:
+        """Whether the job's code, settings or weights are in play, when a worker reports this."""
+        stage = progress.stage if progress else None
+        return self.kind == "train" and stage in ("training", "scoring")
 
 
 class Order(Frozen):
@@ -135,7 +144,7 @@ class Result(Frozen):
     examples: tuple[Example, ...] = ()
     usage: Usage | None = None
     overlap: int | None = None
-    """How many of the job's training prompts equal the prompt of a hidden item."""
+    """How many hidden items the job trained on."""
 
 
 class WorkerMessage(Frozen):
@@ -143,6 +152,16 @@ class WorkerMessage(Frozen):
 
     progress: Progress | None = None
     result: Result | None = None
+
+
+class KeptRollout(Frozen):
+    """A rollout that a job trained on."""
+
+    prompt: str
+    """The user's last turn before it."""
+    rollout: Rollout
+    grade: Grade
+    advantage: float | None = None
 
 
 class TrainStep(Frozen):
@@ -158,6 +177,8 @@ class TrainStep(Frozen):
     tokens: int
     """In all that was trained on so far, prompts included."""
     metrics: dict[str, float] = Field(default_factory=dict)
+    rollouts: tuple[KeptRollout, ...] = ()
+    """A trainer gives all of the step's. The run keeps the best, the worst and one between."""
 
 
 @dataclass(frozen=True, kw_only=True)

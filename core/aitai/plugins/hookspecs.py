@@ -53,6 +53,11 @@ def register_agents(register: Callable[[type[interfaces.Agent]], None]) -> None:
 
 
 @hookspec
+def register_episode_tools(register: Callable[[type[interfaces.EpisodeTool]], None]) -> None:
+    """Register more tools for agents."""
+
+
+@hookspec
 def register_job_formats(register: Callable[[type[interfaces.JobFormat]], None]) -> None:
     """Register layouts of a job's folder."""
 

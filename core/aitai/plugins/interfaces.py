@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tomllib
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
 from pathlib import Path
 from typing import IO, Any, ClassVar, Literal, Protocol
@@ -20,7 +20,8 @@ from aitai.base.models import Frozen
 from aitai.chat.messages import Policy
 from aitai.families.family import Family
 from aitai.jobs.brief import Brief
-from aitai.jobs.job import Choice, JobHost, JobSpec, Parameter, Rules, Validation
+from aitai.jobs.choice import Choice
+from aitai.jobs.job import JobHost, JobSpec, Parameter, Rules, Validation
 from aitai.jobs.work import ModelInfo, Order, Progress, Result, Training
 from aitai.plugins.fleet import Fleet
 from aitai.plugins.run_control import RunControl
@@ -237,10 +238,22 @@ class Agent(Plugin, ABC):
     """What its workspace holds at first."""
     writes_code: ClassVar[bool] = True
     """False only if its jobs can hold nothing but shipped code, which may run unconfined."""
+    uses_pilots: ClassVar[bool] = False
+    """Whether it can learn from pilots, so that `teach` gives it some."""
+    confined: ClassVar[bool] = True
+    """False for a program that can read the run's folder. Its results are marked as such."""
 
     @abstractmethod
     def policy(self, brief: Brief, choices: Sequence[Choice], model: Policy | None) -> Policy:
         """The policy for one episode. `model` is the outer trainer's, if the agent learns."""
+
+
+class EpisodeTool(Plugin, ABC):
+    """One more tool for agents, in runs that name it in `episode.tools`."""
+
+    @abstractmethod
+    def bind(self, brief: Brief, workspace: Path) -> Callable[..., Awaitable[str]]:
+        """The tool for one episode. Its parameters and its docstring are what the agent sees."""
 
 
 class TaskReader(Plugin, ABC):

@@ -28,6 +28,7 @@ KINDS: dict[str, tuple[str, type]] = {
     "inner_trainers": ("inner trainer", interfaces.InnerTrainer),
     "outer_trainers": ("outer trainer", interfaces.OuterTrainer),
     "agents": ("agent", interfaces.Agent),
+    "episode_tools": ("episode tool", interfaces.EpisodeTool),
     "job_formats": ("job format", interfaces.JobFormat),
     "sandboxes": ("sandbox", interfaces.Sandbox),
     "reporters": ("reporter", interfaces.Reporter),

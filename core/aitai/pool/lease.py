@@ -25,9 +25,7 @@ class Lease:
 
     @property
     def job_was_running(self) -> bool:
-        """Whether the job's code, settings or weights were in play at the last report."""
-        stage = self._last.stage if self._last else None
-        return self._order.work.kind == "train" and stage in ("training", "scoring")
+        return self._order.work.has_job_running(self._last)
 
     async def hold(self, worker: Worker) -> Result:
         """The worker's result. Raises `WorkerLost` if it falls silent, or a job stands still."""

@@ -28,6 +28,24 @@ class Cost(Frozen):
     max_seconds: float
 
 
+class PilotRecord(Frozen):
+    """A trial training inside an episode. Its scores are on dev items."""
+
+    number: int
+    name: str
+    """A hash of its job, which names its folder."""
+    outcome: Literal["scored", "crashed"]
+    error: str | None = None
+    model: str
+    parameters: dict[str, Value]
+    choices: dict[str, str] | None = None
+    usage: Usage | None = None
+    pre: float | None = None
+    post: float | None = None
+    gain: Estimate | None = None
+    failures: dict[str, int] | None = None
+
+
 class EpisodeRecord(Frozen):
     """One line of `episodes.jsonl`. What wasn't measured is None."""
 
@@ -54,7 +72,11 @@ class EpisodeRecord(Frozen):
     """`post - pre`, paired by item."""
     failures: dict[str, int] | None = None
     overlap: int | None = None
-    """How many of the job's training prompts equal the prompt of a hidden item."""
+    """How many hidden items the job trained on: the same prompt, in the same world."""
+    rubric_rose_alone: bool = False
+    """The job's own rubric rose in training, and the score didn't: it rewards something else."""
+    unconfined: bool = False
+    """The agent was a program that aitai can't confine, which could have read hidden items."""
 
     reward: float | None = None
     terms: dict[str, float] = Field(default_factory=dict)
@@ -64,9 +86,13 @@ class EpisodeRecord(Frozen):
     choices: dict[str, str] | None = None
     """The option that the job has for each choice, if its agent chooses and doesn't write."""
     usage: Usage | None = None
+    pilots: tuple[PilotRecord, ...] = ()
+    reused_pilot: int | None = None
+    """The number of the pilot that had already trained the submitted job."""
     cost: Cost | None = None
+    """Of its job and its pilots together."""
     usd: float | None = None
-    """What its agent's replies and its job cost."""
+    """What its agent's replies, its pilots and its job cost."""
     weights: str | None = None
     """Relative to the run folder. `RunFolder.episodes` gives None once they are pruned."""
 

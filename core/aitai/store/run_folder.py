@@ -15,6 +15,7 @@ from aitai.base.errors import AitaiError, UsageError, closest, explain
 from aitai.base.files import (
     append_line,
     full_disk,
+    parse_json,
     read_json,
     read_lines,
     require_empty,
@@ -23,7 +24,7 @@ from aitai.base.files import (
 )
 from aitai.chat.messages import Message
 from aitai.jobs.job import Submission
-from aitai.jobs.work import CURVE, WEIGHTS, ModelInfo, Progress, Result, TrainStep
+from aitai.jobs.work import CURVE, JOB, WEIGHTS, ModelInfo, Progress, Result, TrainStep
 from aitai.store.migrations import FORMAT_VERSION, upgraded
 from aitai.store.records import (
     Baseline,
@@ -31,11 +32,14 @@ from aitai.store.records import (
     Confirmation,
     EpisodeRecord,
     EvaluationNote,
+    PilotRecord,
     Pruned,
     RunInfo,
     StepRecord,
 )
 from aitai.store.work_queue import WorkQueue
+
+_PILOTS = "pilots"
 
 RunState = Literal["running", "finished", "stopped"]
 
@@ -171,6 +175,9 @@ class RunFolder:
     def episode_folder(self, episode: str) -> Path:
         return self.root / "episodes" / episode
 
+    def pilot_folder(self, episode: str, pilot: str) -> Path:
+        return self.episode_folder(episode) / _PILOTS / pilot
+
     def checkpoint(self, step: int) -> Path:
         """The agent after a step. Step 0 is the agent as it started."""
         return self.root / "checkpoints" / f"step-{step:04d}"
@@ -217,6 +224,17 @@ class RunFolder:
     def curve(self, episode: str) -> list[TrainStep]:
         return read_lines(self.episode_folder(episode) / CURVE, TrainStep)
 
+    def pilots(self, episode: str) -> list[PilotRecord]:
+        """Those that have finished, in an episode that may not have."""
+        paths = self.episode_folder(episode).glob(f"{_PILOTS}/*/pilot.json")
+        return sorted((parse_json(path, PilotRecord) for path in paths), key=lambda p: p.number)
+
+    def pilot_result(self, episode: str, pilot: str) -> Result | None:
+        return read_json(self.pilot_folder(episode, pilot) / "result.json", Result)
+
+    def pilot_curve(self, episode: str, pilot: str) -> list[TrainStep]:
+        return read_lines(self.pilot_folder(episode, pilot) / CURVE, TrainStep)
+
     def in_progress(self) -> dict[str, Progress]:
         found = {}
         for path in sorted(self.root.glob("episodes/*/progress.json")):
@@ -250,13 +268,24 @@ class RunFolder:
     def set_progress(self, episode: str, progress: Progress) -> None:
         write_json(self.episode_folder(episode) / "progress.json", progress, durable=False)
 
-    def restart_episode(self, episode: str) -> None:
-        """Drop what an agent had done before it was stopped short of its submission."""
+    def restart_episode(self, episode: str, *, keep_job: bool = False) -> None:
+        """Drop what an agent had done before it was stopped, apart from its pilots."""
         self.queue.forget(episode)
-        shutil.rmtree(self.episode_folder(episode), ignore_errors=True)
+        kept = (_PILOTS, JOB) if keep_job else (_PILOTS,)
+        for path in self.episode_folder(episode).glob("*"):
+            if path.is_file():
+                path.unlink()
+            elif path.name not in kept:
+                shutil.rmtree(path)
+
+    def add_pilot(self, episode: str, record: PilotRecord, result: Result) -> None:
+        write_json(self.pilot_folder(episode, record.name) / "result.json", result)
+        write_json(self.pilot_folder(episode, record.name) / "pilot.json", record)
 
     def add_episode(self, record: EpisodeRecord, result: Result | None) -> None:
         folder = self.episode_folder(record.id)
+        for weights in folder.glob(f"{_PILOTS}/*/{WEIGHTS}"):
+            shutil.rmtree(weights)
         if result:
             write_json(folder / "result.json", result)
         write_json(folder / "episode.json", record)

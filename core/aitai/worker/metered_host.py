@@ -1,16 +1,15 @@
-"""Stands between any trainer and a job, to keep its time and note the prompts it trains on."""
+"""Stands between any trainer and a job, to keep its time and note what it trains on."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
 
 from aitai.base.errors import JobError
-from aitai.base.seeds import derive_seed
 from aitai.chat.messages import Message, ToolCall, ToolSpec
 from aitai.chat.rollout import Rollout
-from aitai.families.family import Item
 from aitai.jobs.job import Demonstration, Grade, JobHost
+from aitai.worker.seen_items import SeenItems
 
 
 class MeteredHost:
@@ -22,7 +21,9 @@ class MeteredHost:
     def __init__(self, max_seconds: float) -> None:
         self._max_seconds = max_seconds
         self._paused_at: float | None = None
-        self._prompts: set[int] = set()
+        self.seen = SeenItems()
+        self._open: dict[int, tuple[int, tuple[Message, ...]]] = {}
+        """The task and the prompt of each rollout that is under way."""
 
     def around(self, host: JobHost) -> Self:
         """Starts the clock."""
@@ -46,18 +47,14 @@ class MeteredHost:
         if self.seconds > self._max_seconds:
             raise JobError(f"Training took more than its cap of {self._max_seconds:g} s.")
 
-    def overlap_with(self, items: Sequence[Item]) -> int:
-        """How many different training prompts are also the prompt of one of these items."""
-        return len(self._prompts & {_digest(item.prompt) for item in items})
-
     def tools(self) -> tuple[ToolSpec, ...]:
         return self._host.tools()
 
     def demonstrations(self, limit: int) -> tuple[Demonstration, ...]:
         self.check_time()
         found = self._host.demonstrations(limit)
-        for each in found:
-            self._note((*each.prompt, *each.messages))
+        for number, each in enumerate(found):
+            self.seen.note(("demonstration", number), (*each.prompt, *each.messages))
         return found
 
     def load_tasks(self, limit: int) -> int:
@@ -66,7 +63,7 @@ class MeteredHost:
     def begin(self, task: int) -> tuple[int, tuple[Message, ...]]:
         self.check_time()
         handle, prompt = self._host.begin(task)
-        self._note(prompt)
+        self._open[handle] = task, prompt
         return handle, prompt
 
     def call(self, handle: int, call: ToolCall) -> str:
@@ -75,11 +72,7 @@ class MeteredHost:
 
     def score(self, handle: int, rollout: Rollout) -> Grade:
         self.check_time()
+        if handle in self._open:
+            task, prompt = self._open.pop(handle)
+            self.seen.note(task, (*prompt, *rollout.messages))
         return self._host.score(handle, rollout)
-
-    def _note(self, messages: Sequence[Message]) -> None:
-        self._prompts.update(_digest(message.content) for message in messages)
-
-
-def _digest(prompt: str) -> int:
-    return derive_seed(" ".join(prompt.casefold().split()))

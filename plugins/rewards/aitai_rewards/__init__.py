@@ -42,6 +42,8 @@ class JobQuality(RewardComponent):
         """The uplift's share of the term. The final score has the rest."""
         uplift_scale: float = Field(default=0.25, gt=0)
         """The uplift at which the tanh's argument is 1."""
+        uplift: Literal["tanh", "room"] = "tanh"
+        """`room` is the share of the room left that was gained. It still ranks large gains."""
 
     settings: Settings
 
@@ -49,8 +51,11 @@ class JobQuality(RewardComponent):
         if episode.post is None or episode.best_pre is None:
             return 0.0
         share, scale = self.settings.uplift_share, self.settings.uplift_scale
-        uplift = 0.5 + 0.5 * math.tanh((episode.post - episode.best_pre) / scale)
-        return (1 - share) * episode.post + share * uplift
+        if self.settings.uplift == "room":
+            change = _share_of_room(episode.post, episode.best_pre)
+        else:
+            change = math.tanh((episode.post - episode.best_pre) / scale)
+        return (1 - share) * episode.post + share * (0.5 + 0.5 * change)
 
     def advice(self) -> str:
         share = self.settings.uplift_share
@@ -69,6 +74,8 @@ class TrainSpeed(RewardComponent):
     class Settings(aitai.Settings):
         cost: Literal["work", "seconds"] = "work"
         """`work` is tokens times parameters, which no hardware changes."""
+        by_gain: bool = False
+        """Scale it by the share of the room left that was gained, so that luck earns little."""
 
     settings: Settings
 
@@ -78,7 +85,15 @@ class TrainSpeed(RewardComponent):
             return 0.0
         by_work = self.settings.cost == "work"
         used = cost.work / cost.max_work if by_work else cost.seconds / cost.max_seconds
-        return min(1.0, max(0.0, 1 - used))
+        unused = min(1.0, max(0.0, 1 - used))
+        return unused * _share_of_room(post, best_pre) if self.settings.by_gain else unused
+
+
+def _share_of_room(post: float, best_pre: float) -> float:
+    """From -1, for losing all that there was to lose, to 1, for gaining all there was to gain."""
+    if post == best_pre:
+        return 0.0
+    return (post - best_pre) / (1 - best_pre if post > best_pre else best_pre)
 
 
 @hookimpl

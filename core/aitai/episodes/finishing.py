@@ -1,0 +1,69 @@
+"""The rest of an episode once its agent has submitted: training, the record and the reward."""
+
+import math
+from collections.abc import Mapping
+
+from aitai.episodes.job_work import JobWork, Submit
+from aitai.episodes.outcomes import record_of
+from aitai.episodes.pilots import reuse_training, same_job, tokens_left
+from aitai.jobs.brief import Episode
+from aitai.jobs.curves import rubric_rose
+from aitai.jobs.folder import note_family, noted_family
+from aitai.jobs.job import Submission
+from aitai.jobs.work import JOB
+from aitai.plugins.run_plugins import RunPlugins
+from aitai.store.ledger import Ledger
+from aitai.store.records import Baseline, EpisodeRecord
+from aitai.store.run_folder import RunFolder
+
+
+class JobFinishing:
+    def __init__(
+        self, plugins: RunPlugins, folder: RunFolder, ledger: Ledger, submit: Submit
+    ) -> None:
+        self._plugins, self._folder, self._ledger, self._submit = plugins, folder, ledger, submit
+
+    async def finish(
+        self,
+        episode: Episode,
+        submission: Submission,
+        baselines: Mapping[str, Baseline],
+        agent: str | None,
+    ) -> EpisodeRecord:
+        """`agent` is None for a job that was given, and not written in this run."""
+        folder, job = self._folder, self._folder.episode_folder(episode.id) / JOB
+        noted = noted_family(job)
+        by_model = self._plugins.agent.writes_code if agent else bool(noted and noted.by_model)
+        if folder.submission(episode.id) is None:
+            self._store(episode, submission, by_model=by_model)
+        work = JobWork(episode, baselines, self._plugins, folder, confined=by_model)
+        pilots = [pilot for pilot in folder.pilots(episode.id) if pilot.name in submission.pilots]
+        result, reused = None, None
+        if submission.job:
+            if reused := same_job(job, pilots):
+                reuse_training(folder, episode.id, reused)
+            result = await self._submit(work.final(submission.job, tokens_left(episode, pilots)))
+
+        record = record_of(episode, submission, result, baselines, agent, pilots, reused)
+        no_gain = record.gain is not None and record.gain.value <= 0
+        more = {
+            "usd": self._spent(work),
+            "rubric_rose_alone": no_gain and rubric_rose(folder.curve(episode.id)),
+            "unconfined": bool(agent) and not self._plugins.agent.confined,
+        }
+        record = self._plugins.reward.apply(record.model_copy(update=more))
+        folder.add_episode(record, result)
+        return record
+
+    def _store(self, episode: Episode, submission: Submission, *, by_model: bool) -> None:
+        brief, settings = episode.brief, self._plugins.settings
+        job = self._folder.episode_folder(episode.id) / JOB
+        family = str(settings.family_files.get(brief.family, brief.family))
+        note_family(job, family, brief.tier, by_model=by_model, task=settings.task)
+        self._folder.add_submission(episode.id, submission)
+
+    def _spent(self, work: JobWork) -> float | None:
+        pilots = self._folder.pilots(work.episode.id)
+        names = [work.episode.id, *(work.pilot_id(pilot.name) for pilot in pilots)]
+        charged = [usd for usd in map(self._ledger.spent_on, names) if usd is not None]
+        return math.fsum(charged) if charged else None

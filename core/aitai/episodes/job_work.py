@@ -1,0 +1,61 @@
+"""An episode's jobs, its pilots and the one that it submits, as work for the pool."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from aitai.jobs.brief import Episode
+from aitai.jobs.job import JobSpec
+from aitai.jobs.work import Result, Work
+from aitai.plugins.run_plugins import RunPlugins
+from aitai.store.records import Baseline
+from aitai.store.run_folder import RunFolder
+
+Submit = Callable[[Work], Awaitable[Result]]
+
+
+@dataclass(frozen=True)
+class JobWork:
+    episode: Episode
+    baselines: Mapping[str, Baseline]
+    """Each allowed model's, on the episode's family."""
+    plugins: RunPlugins
+    folder: RunFolder
+    confined: bool
+
+    def final(self, job: JobSpec, max_tokens: int) -> Work:
+        place = self.folder.episode_folder(self.episode.id)
+        scored_like_its_baseline = {
+            "split": self.plugins.settings.evaluation.split,
+            "key": self.baselines[job.model].key,
+        }
+        work = self._work(self.episode.id, place, job, max_tokens)
+        return work.model_copy(update=scored_like_its_baseline)
+
+    def pilot(self, name: str, job: JobSpec, max_tokens: int) -> Work:
+        """With the final job's seed, so that its weights are what that job would come to."""
+        place = self.folder.pilot_folder(self.episode.id, name)
+        return self._work(self.pilot_id(name), place, job, max_tokens)
+
+    def pilot_id(self, name: str) -> str:
+        return f"{self.episode.id}-pilot-{name}"
+
+    def _work(self, name: str, place: Path, job: JobSpec, max_tokens: int) -> Work:
+        episode, baseline = self.episode, self.baselines[job.model]
+        return Work(
+            id=name,
+            kind="train",
+            folder=place.relative_to(self.folder.root).as_posix(),
+            family=episode.brief.family,
+            tier=episode.brief.tier,
+            model=job.model,
+            revision=baseline.model.revision,
+            scorer=baseline.scorer,
+            split="dev",
+            job=job,
+            max_tokens=max_tokens,
+            confined=self.confined,
+            seed=episode.seed,
+            step=episode.step,
+            size=self.plugins.job_format.size(job) * baseline.model.parameters,
+        )
