@@ -19,7 +19,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-LONGEST = ["test_kills", "test_real_model", "test_runpod", "test_shipped", "test_contract"]
+LONGEST = [
+    "test_kills",
+    "test_real_model",
+    "test_runpod",
+    "test_slurm",
+    "test_shipped",
+    "test_contract",
+]
 
 
 def pytest_collection_modifyitems(items):

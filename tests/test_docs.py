@@ -1,7 +1,10 @@
 """The parts of the manual that repeat the code."""
 
+import asyncio
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -55,7 +58,7 @@ def test_the_jobs_page_names_every_choice(repository, multi_hop, tmp_path):
 
 
 def test_the_architecture_page_names_files_that_exist(repository):
-    names = re.findall(r"`(\w+(?:\.py|/))`", (repository / "docs/architecture.md").read_text())
+    names = re.findall(r"`([\w/]+(?:\.py|/))`", (repository / "docs/architecture.md").read_text())
     assert len(names) > 20
     for name in names:
         assert (repository / name).exists() or (repository / "core/aitai" / name).exists(), name
@@ -87,12 +90,35 @@ def test_the_tutorials_plugins_run_together(tutorial, command, tiny_model, tmp_p
     assert "strongest" in run.steps()[0].metrics and (run.root / "crashes.txt").read_text() == ""
     assert command("best", "run", env=env).stdout.startswith("multi_hop: 001-0")
 
+    (tmp_path / "sums.qa").write_text("".join(f"{n} + 1? => {n + 1}\n" for n in range(40)))
+    sampled = command("family", "sample", "sums.qa", "--split=train", "--n=40", "--json", env=env)
+    assert len(json.loads(sampled.stdout)) == 28
+
     aitai.new_job("job", "multi_hop")
     with (tmp_path / "job/job.toml").open("a") as file:
         file.write("\n[prime_rl.trainer.model.lora]\nrank = 32\n")
     assert aitai.check_job("job").valid
     refused = command("job", "check", "job", "--set", "inner_trainer=small_ranks", env=env)
     assert refused.returncode == 1 and "a whole number from 1 to 16" in refused.stdout
+
+
+def test_the_tutorials_tool_answers_in_an_episode(tutorial, multi_hop, tmp_path):
+    module = {}
+    exec(tutorial, module)
+    brief = write_brief(Setup(aitai.load_settings()), multi_hop, 0)
+    episode = aitai.Episode(id="e", step=1, group=1, seed=0, brief=brief)
+    opened = aitai.OpenEpisode(episode, tmp_path, baselines={}, validate=None, max_attempts=1)
+    opened.add_tool(module["CountLines"]().bind(brief, tmp_path))
+    opened.workspace.write_file("a.txt", "one\ntwo\n")
+    assert list(opened.tools[-1].arguments) == ["suffix"]
+    assert asyncio.run(opened.call(aitai.ToolCall.of("count_lines", suffix=".txt"))) == "2"
+
+
+def test_the_api_page_is_the_one_that_the_code_gives(repository):
+    line = [sys.executable, repository / "scripts/api_reference.py"]
+    page = subprocess.run(line, capture_output=True, text=True, check=True).stdout
+    assert (repository / "docs/api.md").read_text() == page
+    assert [name for name in aitai.__all__ if f"`{name}`" not in page] == []
 
 
 def test_the_tutorials_trainer_narrows_the_brief_of_an_agent_that_writes(tutorial, multi_hop):
