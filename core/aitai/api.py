@@ -9,7 +9,7 @@ from pathlib import Path
 from aitai.base.errors import AitaiError, UsageError
 from aitai.base.files import require_empty
 from aitai.base.seeds import derive_seed
-from aitai.controller import launch
+from aitai.controller import launch, sizing
 from aitai.controller.controller import Controller
 from aitai.controller.observer import Observer
 from aitai.controller.phases import run_phases
@@ -41,20 +41,25 @@ def run(
 
 
 def teach(
-    settings: RunSettings, out: str | Path | None = None, observer: Observer | None = None
+    settings: RunSettings,
+    out: str | Path | None = None,
+    observer: Observer | None = None,
+    *,
+    minutes: float | None = None,
 ) -> RunFolder:
-    """`settings.steps` tries at the settings' one family. The run then confirms the best."""
-    if len(settings.families) != 1:
-        raise UsageError("Name the one family to teach.")
-    held_out = settings.held_out.model_copy(update={"every": 0})
-    changes = {"teach": True, "groups": 1, "group_size": 1, "held_out": held_out}
-    return run(settings.model_copy(update=changes), out, observer)
+    """`settings.steps` tries at the settings' one family. The run then confirms the best.
+
+    The number of tries and a job's caps, unless the settings give them, are sized for `minutes`.
+    """
+    return run(sizing.sized(settings, minutes), out, observer)
 
 
 def plan(settings: RunSettings) -> Plan:
-    """What `run` would do, cost and lack. It needs no key and no network."""
-    plugins = RunPlugins(settings)
-    return plan_of(plugins, launch.describe(plugins, _kind(settings)))
+    """What `run` would do, cost and lack, or `teach` if that is set. It needs no network."""
+    plugins = RunPlugins(sizing.sized(settings) if settings.teach else settings)
+    found = plan_of(plugins, launch.describe(plugins, _kind(settings)))
+    seconds = sizing.estimated_seconds(plugins) if settings.teach else None
+    return found.model_copy(update={"estimated_seconds": seconds})
 
 
 def evaluate_agent(

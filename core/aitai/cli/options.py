@@ -1,8 +1,9 @@
 """Options that several commands share. Plugins have them as `aitai.options`."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
@@ -31,6 +32,29 @@ allow_unconfined = click.option(
 )
 max_usd = click.option("--max-usd", type=float, metavar="X", help="Stop before spending more.")
 resume = click.option("--resume", is_flag=True, help="Go on with the stopped run in --out.")
+
+
+_TASK_FLAGS = {
+    "prompt": ("TEMPLATE", 'a template of its columns, such as "{context} {question}".'),
+    "answer": ("COLUMN", "the column that holds the answer."),
+    "instructions": ("TEXT", "the model's system prompt."),
+    "metric": ("NAME", "exact, fields, number or f1."),
+    "test": ("FILE", "your own sealed set."),
+}
+
+
+def task(command: F) -> F:
+    """The flags for a file of rows. The command gets those that were given as the table `task`."""
+
+    @functools.wraps(command)
+    def with_table(*arguments: Any, **values: Any) -> Any:
+        flags = {name: values.pop(name) for name in _TASK_FLAGS}
+        given = {name: value for name, value in flags.items() if value is not None}
+        return command(*arguments, task=given or None, **values)
+
+    for name, (metavar, text) in reversed(_TASK_FLAGS.items()):
+        click.option(f"--{name}", metavar=metavar, help=f"For a file of rows: {text}")(with_table)
+    return cast(F, with_table)
 
 
 def settings(command: F) -> F:

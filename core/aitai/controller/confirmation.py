@@ -4,15 +4,51 @@ from collections.abc import Iterable
 
 from aitai.base.concurrency import map_concurrently
 from aitai.base.errors import AitaiError
+from aitai.controller import evidence
+from aitai.controller.baselines import Baselines
+from aitai.controller.observer import Observer
+from aitai.families.scoring import Scores
 from aitai.jobs.work import Result, Work
+from aitai.plugins.run_plugins import RunPlugins
 from aitai.pool.pool import Pool
+from aitai.store.pruning import ranked
 from aitai.store.records import Baseline, Confirmation, EpisodeRecord
+from aitai.store.run_folder import RunFolder
+from aitai.store.verdict import add_evidence
+
+
+async def confirm_best(
+    pool: Pool, folder: RunFolder, baselines: Baselines, observer: Observer, plugins: RunPlugins
+) -> None:
+    """Score each family's best model on the sealed set, once."""
+
+    async def one(episode: EpisodeRecord) -> None:
+        confirmation, untrained = await _confirm(
+            pool, episode, baselines.of(episode.family).values()
+        )
+        if folder.info.kind == "teach":
+            family = plugins.family(episode.family)
+            sealed = plugins.hidden_items(family, "sealed")
+            found = evidence.gather(family, episode.tier, sealed, untrained, confirmation.scores)
+            add_evidence(folder, found)
+        folder.add_confirmation(confirmation)
+        observer.on_confirmation(confirmation)
+
+    done = {confirmation.episode for confirmation in folder.confirmations()}
+    families = ranked(episode for episode in folder.episodes() if not episode.evaluation)
+    await map_concurrently(one, (best for best, *_ in families.values() if best.id not in done))
 
 
 async def confirm(
     pool: Pool, episode: EpisodeRecord, baselines: Iterable[Baseline]
 ) -> Confirmation:
-    """`baselines` are those of the episode's family, whose models are measured again too."""
+    return (await _confirm(pool, episode, baselines))[0]
+
+
+async def _confirm(
+    pool: Pool, episode: EpisodeRecord, baselines: Iterable[Baseline]
+) -> tuple[Confirmation, Scores]:
+    """With the best untrained scores. `baselines` name the models, which are measured again."""
     works = [
         Work(
             id=f"sealed-{episode.family}-{number}",
@@ -39,7 +75,7 @@ async def confirm(
         )
     *before, after = (result.scores for result in results if result.scores)
     best = max(before, key=lambda scores: scores.accuracy.value)
-    return Confirmation(
+    confirmation = Confirmation(
         episode=episode.id,
         family=episode.family,
         pre=before[own].accuracy,
@@ -49,3 +85,4 @@ async def confirm(
         uplift=after.gain_over(best),
         scores=after,
     )
+    return confirmation, best

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from pydantic import Field
+
 from aitai.base.errors import UsageError
 from aitai.base.models import Frozen
 from aitai.episodes import schedule
@@ -21,6 +23,10 @@ class Plan(Frozen):
     """Empty for a run that costs nothing."""
     estimated_usd: float
     missing: tuple[str, ...]
+    facts: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """By family: what was read and inferred from its file."""
+    estimated_seconds: float | None = None
+    """For `teach` on this machine, when it is idle. Downloads come on top."""
 
 
 def plan_of(plugins: RunPlugins, info: RunInfo, episodes: int | None = None) -> Plan:
@@ -47,6 +53,7 @@ def plan_of(plugins: RunPlugins, info: RunInfo, episodes: int | None = None) -> 
         expenses=tuple(expenses),
         estimated_usd=round(math.fsum(expense.usd for expense in expenses), 2),
         missing=tuple(missing),
+        facts={family.name: dict(family.facts) for family in plugins.families if family.facts},
     )
 
 

@@ -32,8 +32,10 @@ class Scores(Frozen):
     """Each item's score, from 0 to 1. If left out, it is 1 for `correct` and else 0."""
     parts: dict[str, Estimate] = Field(default_factory=dict)
     """The score on each class or field, where the family has such parts."""
+    usual_answer: str | None = None
+    """The one that the model gave most often."""
     same_answer: float | None = None
-    """The share of the items that got the model's own commonest answer."""
+    """The share of the items that got it."""
     misses: dict[int, str] = Field(default_factory=dict)
     """What the model said on the first few items that it missed, by the item's place."""
 
@@ -151,6 +153,7 @@ def _scores(family: Family, played: Sequence[Example]) -> Scores:
             for name, score in family.parts(each.said, each.answer).items():
                 parts[name].append(score)
     answers = Counter(each.said.casefold() for each in played if each.said)
+    usual, times = answers.most_common(1)[0] if answers else (None, 0)
     misses = (
         (place, (each.said or each.rollout.messages[-1].content)[:_CHARACTERS_KEPT])
         for place, each in enumerate(played)
@@ -160,6 +163,7 @@ def _scores(family: Family, played: Sequence[Example]) -> Scores:
         verdicts=tuple(each.verdict for each in played),
         values=tuple(each.score or 0.0 for each in played),
         parts={name: accuracy(scores) for name, scores in sorted(parts.items())},
-        same_answer=max(answers.values()) / len(played) if answers else None,
+        usual_answer=usual and usual[:_CHARACTERS_KEPT],
+        same_answer=times / len(played) if times else None,
         misses=dict(islice(misses, _MISSES_KEPT)),
     )

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from aitai.base.errors import UsageError
 from aitai.base.seeds import derive_seed
-from aitai.families.family import Family
+from aitai.families.family import Family, Item, Split
 from aitai.jobs.job import Rules
 from aitai.plugins import interfaces
 from aitai.plugins.family_files import check_task_settings
@@ -108,6 +108,13 @@ class RunPlugins:
     def evaluation_seed(self) -> int:
         given = self.settings.evaluation.seed
         return derive_seed(self.seed, "evaluation") if given is None else given
+
+    def hidden_items(self, family: Family, split: Split, tier: str | None = None) -> list[Item]:
+        """What a model is scored on. The user's own test file is scored whole."""
+        size = self.settings.evaluation.items
+        if split == "sealed" and self.settings.task.test and family.file and family.splits:
+            size = len(family.splits[split])
+        return family.items(tier or self.settings.tier, split, size, self.evaluation_seed)
 
     def rules(self, family: Family | None) -> Rules:
         """With no family, the job's tools are compared with nothing."""

@@ -17,11 +17,15 @@ from aitai.base.errors import UsageError
 from aitai.cli import options
 from aitai.cli.display import output
 from aitai.cli.display.person import Person
+from aitai.cli.display.plan import show_facts
 from aitai.families.family import SPLITS, Family, Item, Split
 from aitai.families.scoring import play as play_item
+from aitai.plugins.family_files import check_task_settings
 from aitai.plugins.registry import installed
+from aitai.plugins.settings_layers import load_settings
 
 _STYLES = {"passed": "green", "failed": "red", "skipped": "yellow"}
+_Task = dict[str, str] | None
 _name = click.argument("name")
 _tier = click.option("--tier", metavar="NAME", help="[default: the easiest]")
 
@@ -57,17 +61,20 @@ def list_families(as_json: bool) -> None:
 
 @family.command()
 @_name
+@options.task
 @options.as_json
-def show(name: str, as_json: bool) -> None:
+def show(name: str, task: _Task, as_json: bool) -> None:
     """Show a family's tools and tiers, and a solved item."""
-    chosen = installed().family(name)
+    chosen = _load(name, task)
     tier = next(iter(chosen.tiers))
     tiers = {each: knobs.model_dump(mode="json") for each, knobs in chosen.tiers.items()}
     if as_json:
         details = {"instructions": chosen.instructions, "tools": chosen.toolbox.specs}
-        output.echo_json(_about(chosen) | details | {"tier_settings": tiers})
+        output.echo_json(_about(chosen) | details | {"tier_settings": tiers, "facts": chosen.facts})
         return
-    output.echo(f"{name}{' (held out)' * chosen.held_out}: {chosen.description}", "bold")
+    title = f"{name} (held out)" if chosen.held_out else name
+    output.echo(f"{title}: {chosen.description}", "bold")
+    show_facts(chosen.facts)
     output.echo()
     _show_tools(chosen, tier)
     output.echo()
@@ -86,10 +93,13 @@ def show(name: str, as_json: bool) -> None:
     "--split", type=click.Choice(SPLITS, case_sensitive=False), default="dev", show_default=True
 )
 @_tier
+@options.task
 @options.as_json
-def sample(name: str, n: int, seed: int, split: Split, tier: str | None, as_json: bool) -> None:
+def sample(
+    name: str, n: int, seed: int, split: Split, tier: str | None, task: _Task, as_json: bool
+) -> None:
     """Print some items, each with the oracle's solution."""
-    chosen = installed().family(name)
+    chosen = _load(name, task)
     items = chosen.items(tier or next(iter(chosen.tiers)), split, n, seed)
     if as_json:
         output.echo_json(items)
@@ -102,9 +112,10 @@ def sample(name: str, n: int, seed: int, split: Split, tier: str | None, as_json
 @_name
 @click.option("--seed", type=int, help="[default: random]")
 @_tier
-def play(name: str, seed: int | None, tier: str | None) -> None:
+@options.task
+def play(name: str, seed: int | None, tier: str | None, task: _Task) -> None:
     """Solve an item yourself, with the tools and caps that a model gets."""
-    chosen = installed().family(name)
+    chosen = _load(name, task)
     tier = tier or next(iter(chosen.tiers))
     [item] = chosen.items(tier, "dev", 1, secrets.randbits(32) if seed is None else seed)
     _show_tools(chosen, tier)
@@ -132,15 +143,14 @@ def play(name: str, seed: int | None, tier: str | None) -> None:
 )
 @click.option("--tier", "tiers", multiple=True, metavar="NAME", help="[default: all]")
 @click.option("--record", is_flag=True, help="First record the items' hashes beside the generator.")
+@options.task
 @options.as_json
 def check(
-    names: tuple[str, ...], n: int, tiers: tuple[str, ...], record: bool, as_json: bool
+    names: tuple[str, ...], n: int, tiers: tuple[str, ...], record: bool, task: _Task, as_json: bool
 ) -> None:
     """Prove that families are solvable, repeatable and free of shortcuts. Default: all."""
-    registry = installed()
-    chosen = [registry.family(name) for name in names] or [
-        e.value for e in registry.entries("families")
-    ]
+    names = names or tuple(entry.name for entry in installed().entries("families"))
+    chosen = [_load(name, task) for name in names]
     if not chosen:
         raise UsageError("No family is installed.")
 
@@ -181,6 +191,12 @@ def new(name: str, folder: Path | None, jsonl: Path | None, as_json: bool) -> No
         output.echo(f"Wrote {file}")
     place = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
     output.echo(f"Next: pip install -e {place} && aitai family check {name}")
+
+
+def _load(name: str, task: _Task) -> Family:
+    settings, registry = load_settings(task=task), installed()
+    check_task_settings(settings.task, [Path(name)] if registry.is_path(name) else [])
+    return registry.family(name, settings)
 
 
 def _about(chosen: Family) -> dict[str, Any]:

@@ -43,12 +43,17 @@ def show(run: Path, episode: str, full: bool, as_json: bool) -> None:
         show_message(message, full)
     if curve:
         terms = list(dict.fromkeys(term for step in curve for term in step.terms))
+        headers = ["step", "rubric", *(output.text(term).plain for term in terms), "tokens"]
         rows = [
             [s.step, *map(formats.number, (s.reward, *map(s.terms.get, terms))), f"{s.tokens:,}"]
             for s in curve
         ]
+        if any(step.stage == "supervised" for step in curve):
+            headers.insert(1, "supervised loss")
+            for row, step in zip(rows, curve, strict=True):
+                loss = step.metrics.get("loss") if step.stage == "supervised" else None
+                row.insert(1, formats.number(loss, 3))
         output.echo()
-        headers = ["step", "rubric", *(output.text(term).plain for term in terms), "tokens"]
         output.draw(output.table([f"{header}>" for header in headers], rows))
     output.echo()
     if record:

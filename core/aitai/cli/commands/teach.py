@@ -8,53 +8,79 @@ import click
 from aitai import api
 from aitai.base.errors import UsageError
 from aitai.cli import options
-from aitai.cli.display import summary
+from aitai.cli.display import plan, summary
 from aitai.cli.display.watch import watching
-from aitai.controller import launch
+from aitai.controller import launch, sizing
 from aitai.controller.earlier_runs import agent_of
 from aitai.plugins.settings_layers import load_settings
+from aitai.settings import RunSettings
 from aitai.store.run_folder import RunFolder
-
-_TRIES = 4
 
 
 @click.command()
-@click.option("--family", metavar="NAME|FILE", help="The task: a family, or a .py or .jsonl file.")
+@click.option(
+    "--family", metavar="NAME|FILE", help="The task: a family, a file of rows or a .py file."
+)
+@options.task
 @click.option("--model", "models", multiple=True, help="A base model: a Hub id or a folder.")
 @click.option("--agent", metavar="NAME|RUN", help="Who writes the jobs: a name, or a run's agent.")
-@click.option("--episodes", type=int, help=f"How many tries it gets.  [default: {_TRIES}]")
+@click.option("--episodes", type=int, help="How many tries it gets.  [default: by the data]")
+@click.option(
+    "--minutes",
+    type=click.FloatRange(0, 10_000, min_open=True),
+    metavar="X",
+    help=f"The time that jobs and tries are sized for.  [default: {sizing.MINUTES:g}]",
+)
 @options.tier
 @click.option("--seed", type=int, help="Fixes the whole run.  [default: random]")
 @options.training
 @options.out
 @options.resume
+@click.option("--dry-run", is_flag=True, help="Print what was read, the plan, its time and cost.")
 @options.as_json
 def teach(
     family: str | None,
     models: tuple[str, ...],
     agent: str | None,
     episodes: int | None,
+    minutes: float | None,
     out: Path | None,
     resume: bool,
+    dry_run: bool,
     as_json: bool,
     **values: Any,
 ) -> None:
-    """Get a small model for one task. An agent tries several jobs, and the best is confirmed."""
+    """Get a small model for one task. Jobs are tried, and the best is confirmed on sealed items."""
     if resume and out is None:
         raise UsageError("--resume needs the run's folder: aitai teach --resume --out DIR")
     if not (family or resume):
-        raise UsageError("Name the task with --family: a family, or a .py or .jsonl file.")
+        raise UsageError("Name the task with --family: a family, a file of rows or a .py file.")
+    if resume and minutes:
+        raise UsageError("--minutes sizes a new run. A resumed one keeps its sizes.")
     places = [str(Path(model).absolute()) if Path(model).is_dir() else model for model in models]
     values |= agent_of(agent) if agent else {}
     values |= {
         "families": [family] if family else None,
         "job": {"models": places} if places else None,
+        "steps": episodes,
     }
+
+    def load() -> RunSettings:
+        if resume and out:
+            return load_settings(base=RunFolder.to_resume(out).info.settings, **values)
+        settings = load_settings(**values)
+        keys = {override.partition("=")[0].strip() for override in values["overrides"]}
+        if episodes is None and "steps" not in keys:
+            # The steps of a preset or a settings file are those of `aitai run`.
+            settings.model_fields_set.discard("steps")
+        return sizing.sized(settings, minutes)
+
+    if dry_run:
+        plan.dry_run(load, as_json)
+        return
     with watching() as watcher:
         if resume and out:
-            base = RunFolder.to_resume(out).info.settings
-            folder = launch.resume(out, load_settings(base=base, steps=episodes, **values), watcher)
+            folder = launch.resume(out, load(), watcher)
         else:
-            tries = _TRIES if episodes is None else episodes
-            folder = api.teach(load_settings(steps=tries, **values), out, watcher)
+            folder = api.teach(load(), out, watcher)
     summary.conclude(folder, as_json)

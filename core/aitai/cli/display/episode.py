@@ -17,6 +17,7 @@ def show_record(run: RunFolder, episode: EpisodeRecord) -> None:
     low, high = episode.post_interval or (0, 0)
     usage, curve = episode.usage, run.curve(episode.id)
     capped = episode.outcome == "scored" and not any(point.step == point.steps for point in curve)
+    early = ", ended early by its tokens or for lack of signal" if capped else ""
     lines = {
         "episode": f"{episode.id}, {episode.family} ({episode.tier}), attempt {episode.attempts}",
         "outcome": episode.outcome,
@@ -27,7 +28,7 @@ def show_record(run: RunFolder, episode: EpisodeRecord) -> None:
         ),
         "training": usage
         and f"{usage.steps} steps, {usage.tokens:,} tokens, {formats.duration(usage.seconds)}"
-        + ", ended early by its tokens or for lack of signal" * capped,
+        + early,
         "before": episode.pre is not None
         and f"{episode.pre:.3f} (best untrained: {formats.number(episode.best_pre, 3)})",
         "after": episode.n and f"{episode.post:.3f} [{low:.2f}, {high:.2f}] on {episode.n} items",

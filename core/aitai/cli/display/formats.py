@@ -5,6 +5,7 @@ from pathlib import Path
 
 from aitai.base.intervals import Estimate
 from aitai.jobs.work import Progress
+from aitai.settings import RunSettings
 from aitai.store.records import EpisodeRecord
 
 
@@ -27,6 +28,16 @@ def duration(seconds: float) -> str:
     )
 
 
+def counted(n: int, noun: str, plural: str = "") -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def shortened(text: str, characters: int = 150) -> str:
+    """On one line."""
+    line = " ".join(text.split())
+    return line if len(line) <= characters else f"{line[: characters - 3]}..."
+
+
 def model(name: str | None) -> str:
     return Path(name).name.removesuffix("-Instruct") if name else "-"
 
@@ -40,6 +51,15 @@ def how_to_resume(run: Path) -> str:
     return (
         f"What had finished is kept. Go on with: aitai run --resume --out {shlex.quote(path(run))}"
     )
+
+
+def tries(settings: RunSettings) -> str:
+    """Those of a `teach`, and who writes them."""
+    if not settings.starter_first:
+        return f"{counted(settings.steps, 'try', 'tries')} by the {settings.agent} agent"
+    if settings.steps == 1:
+        return "1 try, of the starter job"
+    return f"{settings.steps} tries: the starter job, then the {settings.agent} agent's"
 
 
 def stage(progress: Progress) -> str:

@@ -1,12 +1,15 @@
 """What `--dry-run` prints, and what a paid run shows before it asks."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator, Mapping
 
 from aitai import api
 from aitai.base.errors import MissingPlugin
 from aitai.cli.display import formats, output
 from aitai.controller.planning import Plan
 from aitai.settings import RunSettings
+
+_LABEL_WIDTH = 12
 
 
 def dry_run(load: Callable[[], RunSettings], as_json: bool) -> None:
@@ -23,26 +26,56 @@ def dry_run(load: Callable[[], RunSettings], as_json: bool) -> None:
     if as_json:
         output.echo_json(plan)
         return
-    settings, held_out = plan.settings, plan.settings.held_out
-    trainer = f", trained with {settings.outer_trainer}" if settings.outer_trainer else ""
-    lines = {
-        "agent": settings.agent + trainer,
-        "steps": f"{settings.steps} of {settings.groups} x {settings.group_size} episodes",
-        "families": f"{', '.join(settings.families)} ({settings.tier})",
-        "held out": held_out.every
-        and f"{', '.join(held_out.families)}, every {held_out.every} steps",
-        "jobs": f"up to {plan.episodes:,}, trained with {settings.inner_trainer}",
-        "models": ", ".join(map(formats.model, settings.job.models)),
-        "baselines": f"{plan.baselines}, on {settings.evaluation.items} items each",
-        "workers": f"up to {settings.pool.workers} on {settings.backend}",
-        "cap": settings.max_usd is not None and f"${settings.max_usd:,.2f}",
-    }
-    for label, value in lines.items():
-        if value:
-            output.echo(f"{label:<10} {value}")
+    for facts in plan.facts.values():
+        show_facts(facts)
+        output.echo()
+    for label, value in _described(plan).items():
+        output.echo(f"{label:<{_LABEL_WIDTH}} {value}")
     output.echo()
+    if plan.estimated_seconds:
+        minutes = formats.counted(math.ceil(plan.estimated_seconds / 60), "minute")
+        output.echo(f"Estimated time: about {minutes} on this machine, without downloads", "bold")
+    elif plan.settings.teach:
+        output.echo("Estimated time: unknown, for this model on this backend", "bold")
     show_cost(plan)
     _show_missing(list(plan.missing))
+
+
+def fact_lines(facts: Mapping[str, str]) -> Iterator[str]:
+    """What was read from a task's file."""
+    for label, text in facts.items():
+        for line in text.splitlines():
+            yield f"{label.lower():<{_LABEL_WIDTH}} {line}"
+
+
+def show_facts(facts: Mapping[str, str]) -> None:
+    for line in fact_lines(facts):
+        output.echo(line, "yellow" if line.startswith("warning") else "")
+
+
+def _described(plan: Plan) -> dict[str, str]:
+    settings, held_out = plan.settings, plan.settings.held_out
+    if settings.teach:
+        lines = {"tries": formats.tries(settings)}
+    else:
+        trainer = f", trained with {settings.outer_trainer}" if settings.outer_trainer else ""
+        lines = {
+            "agent": settings.agent + trainer,
+            "steps": f"{settings.steps} of {settings.groups} x {settings.group_size} episodes",
+        }
+    lines["families"] = f"{', '.join(settings.families)} ({settings.tier})"
+    if held_out.every:
+        lines["held out"] = f"{', '.join(held_out.families)}, every {held_out.every} steps"
+    lines |= {
+        "jobs": f"up to {plan.episodes:,}, trained with {settings.inner_trainer}, "
+        f"on at most {settings.job.max_tokens:,} tokens each",
+        "models": ", ".join(map(formats.model, settings.job.models)),
+        "baselines": f"{plan.baselines}, on up to {settings.evaluation.items} items each",
+        "workers": f"up to {settings.pool.workers} on {settings.backend}",
+    }
+    if settings.max_usd is not None:
+        lines["cap"] = f"${settings.max_usd:,.2f}"
+    return lines
 
 
 def show_cost(plan: Plan, *, stderr: bool = False) -> None:

@@ -6,13 +6,14 @@ from typing import Any
 
 from aitai.base.errors import AitaiError
 from aitai.base.files import torn_last_line
-from aitai.cli.display import formats, output
+from aitai.cli.display import formats, output, verdict
 from aitai.controller.planning import projection
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.store.comparison import CheckpointSummary, compare
 from aitai.store.pruning import ranked
 from aitai.store.records import EpisodeRecord, StepRecord
 from aitai.store.run_folder import RunFolder
+from aitai.store.verdict import teach_verdict
 
 _MAX_ROWS = 40
 
@@ -33,8 +34,7 @@ def as_data(run: RunFolder) -> dict[str, Any]:
     info, steps, state = run.info, run.steps(), run.state
     episodes, charges = run.episodes(), run.charges()
     priced = [charge.usd for charge in charges if charge.usd is not None]
-    taught = info.kind == "teach" and state == "finished"
-    verdict, beat = _verdict(run, episodes) if taught else (None, None)
+    taught = teach_verdict(run)
     checkpoint = next((step.checkpoint for step in reversed(steps) if step.checkpoint), None)
     return {
         "run": run.root,
@@ -54,26 +54,12 @@ def as_data(run: RunFolder) -> dict[str, Any]:
         "usd": math.fsum(priced) if priced else None,
         "agent_tokens": sum(sum(c.amounts.values()) for c in charges if c.what == "replies"),
         "projection": projection(info, episodes, charges),
-        "verdict": verdict,
-        "beat_untrained": beat,
+        "verdict": taught and taught.headline,
+        "beat_untrained": taught and taught.beat_untrained,
+        "teach": taught,
         "comparison": compare(episodes),
         "episodes": episodes,
     }
-
-
-def _verdict(run: RunFolder, episodes: list[EpisodeRecord]) -> tuple[str, bool | None]:
-    """Whether teaching beat the best untrained model. None if the sealed set can't tell."""
-    if not any(episode.weights for episode in episodes):
-        return "Nothing beat the untrained model: no try gave a trained one.", False
-    if not (found := next(reversed(run.confirmations()), None)):
-        return "The best try was not confirmed on the sealed set.", None
-    scores = f"{found.post.value:.2f} against {found.best_pre.value:.2f} on the sealed set"
-    scores += f", {formats.interval(found.uplift, '+')}"
-    if found.uplift.value <= 0:
-        return f"Nothing beat the untrained model. The best try scores {scores}.", False
-    if found.uplift.low <= 0:
-        return f"Nothing clearly beat the untrained model. The best try scores {scores}.", None
-    return f"{found.episode} beats the untrained model: {scores}.", True
 
 
 def show(run: RunFolder) -> None:
@@ -82,7 +68,7 @@ def show(run: RunFolder) -> None:
     state = f"{data['state']} ({data['error']})" if data["error"] else data["state"]
     progress = f"{data['steps_done']} of {data['steps_planned']} steps done"
     if not data["steps_planned"]:
-        progress = f"{len(episodes)} episode{'s' * (len(episodes) != 1)} done"
+        progress = f"{formats.counted(len(episodes), 'episode')} done"
     output.echo(f"{formats.path(run.root)}: {state}, {progress}\n", "bold")
     if episodes:
         _show_episodes(episodes)
@@ -125,24 +111,21 @@ def show(run: RunFolder) -> None:
     for name in data["torn"]:
         output.echo(f"The last line of {name} is cut short. --resume mends it.", "yellow")
     if episodes:
-        output.echo(f"Read an episode: aitai show {formats.path(run.root)} {episodes[-1].id}")
-    if data["verdict"]:
-        output.echo(f"\n{data['verdict']}", "bold")
-        if data["beat_untrained"] is not False:
-            place = shlex.quote(formats.path(run.root))
-            output.echo(f"Get it: aitai export {place} --best --merged --out DIR")
+        place = shlex.quote(formats.path(run.root))
+        output.echo(f"Read an episode: aitai show {place} {episodes[-1].id}")
+    if data["teach"]:
+        verdict.show(run, data["teach"])
     if data["state"] == "stopped":
         output.echo(formats.how_to_resume(run.root))
 
 
 def _show_episodes(episodes: list[EpisodeRecord]) -> None:
-    models = len({episode.model for episode in episodes if episode.model}) > 1
-    headers = ["episode", "family", *["model"] * models, "before>", "after>"]
+    headers = ["episode", "family", "model", "before>", "after>", "gain [95% interval]>", "reward>"]
     rows = [
         [
             e.id,
             e.family,
-            *[formats.model(e.model)] * models,
+            formats.model(e.model),
             formats.number(e.pre),
             formats.number(e.post),
             formats.interval(e.gain, "+") if e.gain else output.text(e.outcome, "red"),
@@ -150,7 +133,11 @@ def _show_episodes(episodes: list[EpisodeRecord]) -> None:
         ]
         for e in episodes[-_MAX_ROWS:]
     ]
-    output.draw(output.table([*headers, "gain [95% interval]>", "reward>"], rows))
+    if len({episode.model for episode in episodes if episode.model}) < 2:
+        place = headers.index("model")
+        for row in (headers, *rows):
+            del row[place]
+    output.draw(output.table(headers, rows))
     if len(episodes) > _MAX_ROWS:
         output.echo(
             f"The last {_MAX_ROWS} of {len(episodes)} episodes. --json has them all.", "dim"
@@ -183,6 +170,8 @@ def _show_comparison(summaries: list[CheckpointSummary]) -> None:
 def _show_rewards(run: RunFolder, episodes: list[EpisodeRecord], steps: list[StepRecord]) -> None:
     if n := next((episode.n for episode in episodes if episode.n), None):
         output.echo(f"Scores are on {n} hidden items.")
+    if run.info.kind == "teach":
+        return  # No agent learns there, so its rewards matter to nobody.
     if steps:
         means = (
             f"{formats.number(step.mean_reward, 3)} at step {step.step}" for step in steps[-10:]

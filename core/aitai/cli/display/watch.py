@@ -14,7 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from aitai.cli.display import formats, output
-from aitai.cli.display.plan import show_cost
+from aitai.cli.display.plan import fact_lines, show_cost
 from aitai.controller.observer import Observer
 from aitai.controller.planning import Plan
 from aitai.episodes.schedule import planned_episodes
@@ -65,6 +65,11 @@ class Watcher(Observer):
         show_cost(plan, stderr=True)
         return click.confirm("Start it, with no cap on what it spends?", err=True)
 
+    def on_plan(self, plan: Plan) -> None:
+        for facts in plan.facts.values():
+            for line in fact_lines(facts):
+                self._write(line)
+
     def on_start(self, folder: RunFolder) -> None:
         self.show_live()
         if self._has_episodes:
@@ -72,11 +77,15 @@ class Watcher(Observer):
             self._steps, self._groups = settings.steps, settings.groups
             self._total, self._cap = planned_episodes(folder.info), settings.max_usd
             self.on_spend(sum(charge.usd or 0 for charge in folder.charges()))
-            by = f" by the {settings.agent} agent" if settings.agent else ""
-            plural = "s" * (self._total > 1)
             self._earlier = self._finished = len(folder.episodes())
-            done = f", {self._earlier} of them done before" * bool(self._earlier)
-            self._line(f"run {formats.path(folder.root)}: {self._total} episode{plural}{by}{done}")
+            what = formats.counted(self._total, "episode")
+            if settings.teach:
+                what = formats.tries(settings)
+            elif settings.agent:
+                what += f" by the {settings.agent} agent"
+            if self._earlier:
+                what += f", {self._earlier} of them done before"
+            self._line(f"run {formats.path(folder.root)}: {what}")
 
     def on_progress(self, name: str, progress: Progress) -> None:
         if progress.stage == "done":
