@@ -5,22 +5,23 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from aitai.base.errors import AitaiError, UsageError
 from aitai.base.files import require_empty
 from aitai.base.seeds import derive_seed
-from aitai.controller import launch, sizing
+from aitai.controller import launch, preflight, sizing
 from aitai.controller.controller import Controller
 from aitai.controller.observer import Observer
 from aitai.controller.phases import run_phases
 from aitai.controller.planning import Plan, plan_of
-from aitai.families.task_file import is_path
-from aitai.jobs.folder import note_family, noted_family, require_job
+from aitai.jobs.folder import JobNote, note_family, noted_family, require_job
 from aitai.jobs.job import Submission, Validation
 from aitai.jobs.work import JOB
+from aitai.plugins.family_files import check_task_settings
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.plugins.settings_layers import load_settings, with_family_files
-from aitai.settings import RunSettings
+from aitai.settings import RunSettings, TaskSettings
 from aitai.store.records import Baseline, EvaluationNote, RunKind
 from aitai.store.run_folder import RunFolder
 
@@ -58,8 +59,10 @@ def plan(settings: RunSettings) -> Plan:
     """What `run` would do, cost and lack, or `teach` if that is set. It needs no network."""
     plugins = RunPlugins(sizing.sized(settings) if settings.teach else settings)
     found = plan_of(plugins, launch.describe(plugins, _kind(settings)))
-    seconds = sizing.estimated_seconds(plugins) if settings.teach else None
-    return found.model_copy(update={"estimated_seconds": seconds})
+    if not settings.teach:
+        return found
+    preflight.check(plugins, offline=True)
+    return found.model_copy(update={"estimated_seconds": sizing.estimated_seconds(plugins)})
 
 
 def evaluate_agent(
@@ -119,13 +122,14 @@ def measure_baselines(settings: RunSettings, observer: Observer | None = None) -
 def new_job(folder: str | Path, family: str, settings: RunSettings | None = None) -> None:
     """Write a family's starter job."""
     folder, plugins = Path(folder), RunPlugins(_seeded(settings or load_settings()))
-    chosen, tier = plugins.family(family), plugins.settings.tier
+    chosen, tier, task = plugins.family(family), plugins.settings.tier, plugins.settings.task
+    check_task_settings(task, [chosen.file] if chosen.file else [])
     rules = plugins.rules(chosen)
     require_empty(folder)
     plugins.job_format.write_starter(
         folder, chosen, tier, rules, derive_seed(plugins.seed, "starter")
     )
-    note_family(folder, str(Path(family).absolute()) if is_path(family) else family, tier)
+    note_family(folder, str(chosen.file or family), tier, task=task)
 
 
 def check_job(
@@ -205,5 +209,15 @@ def _for_job(folder: Path, family: str | None, settings: RunSettings) -> RunSett
     family = family or (noted.family if noted else next(iter(settings.families), None))
     keeps_tier = noted and noted.family == family and "tier" not in settings.model_fields_set
     tier = noted.tier if noted and keeps_tier else settings.tier
-    changes = {"families": (family,) if family else (), "tier": tier}
+    changes: dict[str, Any] = {"families": (family,) if family else (), "tier": tier}
+    if noted and family and settings.task == TaskSettings():
+        changes["task"] = _as_it_was_read(noted, family)
     return with_family_files(settings.model_copy(update=changes))
+
+
+def _as_it_was_read(noted: JobNote, family: str) -> TaskSettings:
+    """A file of rows must be split as it was for the job, or its train rows would be scored."""
+    path = Path(family).absolute()
+    if path != Path(noted.family) or path.suffix.lower() == ".py":
+        return TaskSettings()
+    return noted.task or TaskSettings(split_by_hash=True)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aitai import Message, Request, Sampling, ToolCall
+from aitai.chat.syntax import CompactSyntax, NativeSyntax, syntax_for
 from aitai.chat.toolbox import Toolbox
-from aitai_torch_engine.syntax import CompactSyntax, NativeSyntax, syntax_for
 from support import tiny
 
 

@@ -22,7 +22,6 @@ def finding(family, name):
         ({"generate": flawed.leaks}, "copying the prompt", "what follows 'Hint'"),
         ({"check": lambda w, answer, right: right.lower() in answer.lower()}, "checker", "hedge"),
         ({"check": lambda world, answer, expected: answer == expected}, "checker", "refuses"),
-        ({"tools": [flawed.get]}, "bad arguments", "KeyError"),
         ({"generate": flawed.orders_by_hash}, "processes", "sort any set"),
         ({"generate": flawed.ignores_rng}, "processes", "only rng"),
         ({"generate": flawed.has_few_items}, "neighbouring seeds", "Vary prompts"),
@@ -33,6 +32,10 @@ def test_a_flaw_fails_its_check(multi_hop, flaw, check, detail):
     status, said = finding(replace(multi_hop, **flaw), check)
     assert status == "failed"
     assert detail in said
+
+
+def test_a_tool_may_raise_on_bad_arguments(multi_hop):
+    assert finding(replace(multi_hop, tools=[flawed.get]), "bad arguments")[0] == "passed"
 
 
 def test_an_oracle_must_fit_in_the_tiers_turns(multi_hop):

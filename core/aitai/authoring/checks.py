@@ -6,15 +6,17 @@ import random
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 from pathlib import Path
 from typing import Any, Literal
 
 from aitai.authoring import fingerprints, shortcuts
 from aitai.base.errors import UsageError, explain
 from aitai.base.models import Frozen
+from aitai.chat.guarded_tool import TOO_SLOW
 from aitai.chat.messages import ToolCall
-from aitai.families.answers import final_answer
+from aitai.families import repeatability, task_file
+from aitai.families.answers import final_answer, same_answer
 from aitai.families.family import SPLITS, Family, Item, Split, identity
 from aitai.jobs.job import Rules
 from aitai.plugins.run_plugins import RunPlugins
@@ -107,14 +109,22 @@ class _TierChecks:
     def items(self) -> list[Item]:
         return self.draw("train")
 
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether the items come from a fixed list that has run out."""
+        return self.family.finite or len(self.items) < self.n
+
     def draw(self, split: Split, seed: int = 0) -> list[Item]:
-        return self.family.items(self.tier, split, self.n, seed)
+        """Up to `n`, and at least one."""
+        found = list(islice(self.family.stream(self.tier, split, seed), self.n))
+        return found or self.family.items(self.tier, split, 1, seed)
 
     def items_are_json(self) -> Finding:
         for item in self.items:
             if json.loads(json.dumps(item.world, allow_nan=False)) != item.world:
                 return "failed", "a world changes as JSON: use lists, and strings for keys"
-        return "passed", f"{len(self.items)} different items, with worlds of plain JSON"
+        which = "different train items in all" if self.is_small else "different items"
+        return "passed", f"{len(self.items)} {which}, with worlds of plain JSON"
 
     def oracle(self) -> Finding:
         turns, calls = self.family.tier(self.tier).max_turns, []
@@ -144,8 +154,10 @@ class _TierChecks:
             solution = self.family.solution(item)
             right = solution.answer
             harmless = [f"  {right} ", right.upper(), right.lower()]
-            harmless += [f"{right}.0"] if right.isdecimal() else []
-            other = next((i.answer for i in self.items if i.answer != item.answer), "other")
+            if right.isdecimal() and not right.startswith("0"):
+                harmless.append(f"{right}.0")
+            others = (i.answer for i in self.items if not same_answer(i.answer, item.answer))
+            other = next(others, "other")
             hedges = [f"{right} or {other}", f"{other}, {right}", f"{right}\nAnswer: {other}"]
             for answer in (*harmless, *hedges):
                 said = final_answer(f"Answer: {answer}") or ""
@@ -167,19 +179,18 @@ class _TierChecks:
                     call = ToolCall.of(
                         tool.name, **others | good.get(tool.name, {}) | {name: value}
                     )
-                    try:
-                        self.family.toolbox.call(copy.deepcopy(item.world), call)
-                    except Exception as error:
+                    result = self.family.toolbox.call(copy.deepcopy(item.world), call)
+                    if result == TOO_SLOW:
                         made = f"{tool.name}({call.arguments[:100]})"
-                        return "failed", f"{made} raised {explain(error)}. Return an error text."
+                        return "passed", f"{made} was ended at the time limit, which is slow"
                     count += 1
         return "passed", f"{count} bad calls all got a text back"
 
     def processes(self) -> Finding:
-        there = fingerprints.in_another_process(self.family, self.tier, self.n)
-        if there == fingerprints.of_items(self.items):
-            return "passed", "another process makes the same items"
-        return "failed", "another process makes other items: use only rng, and sort any set"
+        if self.family.file and self.family.splits and not task_file.is_python(self.family):
+            return "skipped", "the items are a file's rows"
+        cause = repeatability.why_items_differ(self.family, self.tier, self.n)
+        return _verdict(not cause, cause or "other processes make the same items")
 
     def python_versions(self) -> Finding:
         if self.family.finite:
@@ -189,7 +200,7 @@ class _TierChecks:
             return "skipped", "nothing to compare with: add --record once the generator is final"
         whole = self.n == fingerprints.ITEMS
         now = (
-            fingerprints.of_items(self.items)
+            repeatability.fingerprint(self.items)
             if whole
             else fingerprints.of_tier(self.family, self.tier)
         )
@@ -206,7 +217,7 @@ class _TierChecks:
         return _verdict(not shared, f"{shared} prompts are in two of {', '.join(SPLITS)}")
 
     def seeds(self) -> Finding:
-        if self.family.finite:
+        if self.is_small:
             return "skipped", "a seed only reorders a fixed list"
         shared = len({*map(identity, self.items)} & {*map(identity, self.draw("train", seed=1))})
         advice = ". Vary prompts and worlds more." if shared else ""

@@ -72,9 +72,13 @@ def mean(values: Sequence[float]) -> Estimate:
     return Estimate(value=centre, low=centre - half, high=centre + half, n=n)
 
 
-@cache
 def student(freedom: float) -> float:
     """The t distribution's 97.5% point, for one degree of freedom or more."""
+    return _student(freedom)
+
+
+@cache
+def _student(freedom: float) -> float:
     low, high = _Z, _WIDEST_STUDENT
     while high - low > 1e-11:
         middle = (low + high) / 2

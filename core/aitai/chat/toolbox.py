@@ -1,12 +1,12 @@
 """Plain Python functions as tools that a model can call."""
 
 import inspect
-import json
 from collections.abc import Callable, Iterable
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ValidationError, create_model
 
+from aitai.chat.guarded_tool import GuardedTool, as_text
 from aitai.chat.messages import ToolCall, ToolSpec
 
 
@@ -17,8 +17,15 @@ class Toolbox:
     whose attribute `takes_world` is false has no such first parameter.
     """
 
-    def __init__(self, functions: Iterable[Callable[..., Any]]) -> None:
+    def __init__(
+        self, functions: Iterable[Callable[..., Any]], seconds: float | None = None
+    ) -> None:
+        """With `seconds`, a tool that raises or takes longer gives an error text."""
         self._functions = {function.__name__: function for function in functions}
+        self._callables = {
+            name: function if seconds is None else GuardedTool(function, seconds)
+            for name, function in self._functions.items()
+        }
         self._models = {name: _arguments_model(f) for name, f in self._functions.items()}
         self.specs = tuple(
             ToolSpec(
@@ -38,20 +45,18 @@ class Toolbox:
         except ValidationError as error:
             faults = (": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
             return f"error: {'; '.join(faults)}"
-        function = self._functions[call.name]
-        return as_text(function(*[state] * _takes_world(function), **dict(arguments)))
-
-
-def as_text(result: Any) -> str:
-    """What the model reads when a tool returns `result`."""
-    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+        first = [state] if _takes_world(self._functions[call.name]) else []
+        return as_text(self._callables[call.name](*first, **dict(arguments)))
 
 
 def _arguments_model(function: Callable[..., Any]) -> type[BaseModel]:
     hints = get_type_hints(function, include_extras=True)
+    parameters = list(inspect.signature(function).parameters.values())
+    if _takes_world(function):
+        parameters = parameters[1:]
     fields: dict[str, Any] = {
         p.name: (hints.get(p.name, str), ... if p.default is p.empty else p.default)
-        for p in list(inspect.signature(function).parameters.values())[_takes_world(function) :]
+        for p in parameters
     }
     # Named as MCP servers name it, so that training and evaluation show the model one schema.
     return create_model(f"{function.__name__}Arguments", **fields)

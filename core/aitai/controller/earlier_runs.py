@@ -7,7 +7,7 @@ from typing import Any
 from aitai.base.errors import UsageError
 from aitai.plugins.registry import installed
 from aitai.plugins.settings_layers import load_run_settings, load_settings
-from aitai.settings import RunSettings
+from aitai.settings import RunSettings, TaskSettings
 from aitai.store.run_folder import RunFolder
 
 
@@ -25,7 +25,13 @@ def settings_from(
     weights = run.checkpoints()
     if len(weights) < 2:
         raise UsageError(f"{source} has no checkpoint to start from: no agent was trained in it.")
-    changes = {"seed": None, "agent_weights": weights[max(weights)], "earlier_run": run.root}
+    changes: dict[str, Any] = {
+        "seed": None,
+        "agent_weights": weights[max(weights)],
+        "earlier_run": run.root,
+    }
+    if values.get("families"):
+        changes["task"] = TaskSettings()  # It was about the earlier run's file.
     return load_settings(config, base=inherited(run).model_copy(update=changes), **values)
 
 
@@ -33,6 +39,7 @@ def inherited(run: RunFolder, agent: str | None = None) -> RunSettings:
     """A run's settings, without the consents that were given for that run alone."""
     settings = run.info.settings
     changes: dict[str, Any] = {"max_usd": None, "allow_unconfined": False, "teach": False}
+    changes["starter_first"] = False
     if agent not in (None, settings.agent):
         changes |= {"agent_weights": "", "outer_trainer": ""}
     return settings.model_copy(update=changes)

@@ -82,7 +82,7 @@ def projection(
     target = target.model_copy(update={"families": tuple(held_out)})
     planned = schedule.planned_episodes(info.model_copy(update={"settings": target}))
     # Baselines are measured once, however long the run is.
-    once = math.fsum(c.usd or 0 for c in charges if c.what == "work" and not c.episode)
+    once = math.fsum(c.usd or 0 for c in charges if c.once)
     machines = math.fsum(c.usd or 0 for c in charges if c.gpu) - once
     agent = math.fsum(c.usd or 0 for c in charges if not c.gpu) / len(episodes)
     each = agent + machines / len(episodes)

@@ -2,49 +2,88 @@
 
 import ast
 import inspect
+import linecache
 import symtable
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from aitai.base.errors import AitaiError
+from aitai.base.files import parse_python
+from aitai.families import task_file
 from aitai.families.family import Family
+from aitai.families.neighbours import neighbours
 
 
 def tools_and_checker(family: Family, *, checker: bool = True) -> str:
     """A module with those functions and what they use, as the family's author wrote them."""
-    functions = list(dict.fromkeys([*family.tools, *[family.check] * checker]))
+    functions, title = list(family.tools), f"The tools of {family.name}."
+    if checker:
+        functions, title = (
+            [*functions, family.check],
+            f"The tools and the checker of {family.name}.",
+        )
+    functions = list(dict.fromkeys(functions))
     shipped = [f for f in functions if f.__module__.partition(".")[0] == "aitai"]
     own = [f for f in functions if f not in shipped]
-    parts = [f'"""The tools {"and the checker " * checker}of {family.name}."""']
     imports = [f"from aitai import {f.__name__}" for f in shipped]
     body: list[str] = []
     if own:
         own_imports, body = _excerpt(family, own)
         imports = own_imports + imports
-    return "\n\n\n".join(["\n\n".join([*parts, "\n".join(imports)]).strip(), *body]) + "\n"
+    head = "\n\n".join([f'"""{title}"""', "\n".join(imports)]).strip()
+    return "\n\n\n".join([head, *body]) + "\n"
+
+
+def files_beside_tools(family: Family, *, checker: bool = True) -> dict[str, bytes]:
+    """The modules and data from beside a task's file that `tools_and_checker` needs beside it."""
+    if not (family.file and task_file.is_python(family)):
+        return {}
+    folder = family.file.parent
+    needed = neighbours(tools_and_checker(family, checker=checker), folder)
+    generator = _namespace(family.generate).get("__file__")
+    for file in needed:
+        if str(folder / file) in (generator, str(family.file)):
+            raise _refusal(family, f"they import {file}, which holds the generator")
+    return {file.as_posix(): (folder / file).read_bytes() for file in needed}
+
+
+def _namespace(function: Callable[..., Any]) -> dict[str, Any]:
+    """The globals of the module that defines it, even if that file was loaded again since."""
+    found: dict[str, Any] | None = getattr(inspect.unwrap(function), "__globals__", None)
+    return found or vars(sys.modules[function.__module__])
+
+
+def _home(family: Family, functions: list[Callable[..., Any]]) -> dict[str, Any]:
+    """The globals of a module that has them all at its top. A task's file may import some."""
+    homes = [_namespace(function) for function in functions]
+    if task_file.is_python(family):
+        homes = [_namespace(family.generate), *homes]
+        homes.sort(key=lambda home: home.get("__file__") != str(family.file))
+    for home in homes:
+        if all(home.get(function.__name__) is function for function in functions):
+            return home
+    astray = next(f for f in functions if homes[0].get(f.__name__) is not f)
+    raise _refusal(family, f"{astray.__name__} is not at the top of {homes[0]['__name__']}")
 
 
 def _excerpt(family: Family, functions: list[Callable[..., Any]]) -> tuple[list[str], list[str]]:
-    module = sys.modules[functions[0].__module__]
-    for function in functions:
-        if getattr(module, function.__name__, None) is not function:
-            raise _refusal(family, f"{function.__name__} is not at the top of {module.__name__}")
-    text = inspect.getsource(module)
-    statements = ast.parse(text).body
+    module = _home(family, functions)
+    text = "".join(linecache.getlines(module["__file__"], module))
+    statements = parse_python(text).body
 
     needed = {function.__name__ for function in functions}
     kept: list[ast.stmt] = []
     while new := [s for s in statements if s not in kept and needed & set(_changed(s))]:
         kept += new
         needed |= {name for statement in new for name in _globals_used(statement)}
-    if any(vars(module).get(name) is inspect.unwrap(family.generate) for name in needed):
+    if any(module.get(name) is inspect.unwrap(family.generate) for name in needed):
         raise _refusal(family, "they use the generator, which a job must not get")
 
     imports: list[str] = []
     body: list[str] = []
     lines = text.split("\n")
-    package = module.__name__.partition(".")[0]
+    package = module["__name__"].partition(".")[0]
     for statement in statements:
         if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
             imports.append(ast.unparse(statement))

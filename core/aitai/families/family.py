@@ -16,6 +16,7 @@ from pydantic import Field
 from aitai.base.errors import AitaiError, UsageError, suggest
 from aitai.base.models import Frozen, Settings
 from aitai.base.seeds import derive_seed
+from aitai.chat.guarded_tool import TOOL_SECONDS, as_json
 from aitai.chat.messages import Message, Request, Sampling, ToolCall, tool_result, with_call_ids
 from aitai.chat.toolbox import Toolbox
 from aitai.families.answers import ANSWER_RULE, check_answer
@@ -88,6 +89,8 @@ class Family:
     """Functions that take the world first. They may change it."""
     check: Callable[[World, str, str], object] = check_answer
     """Scores the final world, the model's answer and the item's: a bool, 0 to 1, or a match."""
+    tool_seconds: float = TOOL_SECONDS
+    """After this long, a call to a tool ends with an error text."""
     held_out: bool = False
     """Kept out of the agent's training unless a run names it."""
     finite: bool = False
@@ -111,7 +114,7 @@ class Family:
 
     @cached_property
     def toolbox(self) -> Toolbox:
-        return Toolbox(self.tools)
+        return Toolbox(self.tools, self.tool_seconds)
 
     def tier(self, name: str) -> Tier:
         if name not in self.tiers:
@@ -119,9 +122,10 @@ class Family:
         return self.tiers[name]
 
     def items(self, tier: str, split: Split, n: int, seed: int = 0) -> list[Item]:
-        """The first `n` items of a split, all different. A fixed list gives what it has."""
+        """The first `n` items of a split, all different. A list or a file gives what it has."""
         items = list(islice(self.stream(tier, split, seed), n))
-        if len(items) < (min(n, 1) if self.finite or self.splits else n):
+        may_run_short = self.finite or self.splits or self.file
+        if len(items) < (min(n, 1) if may_run_short else n):
             raise AitaiError(
                 f"{self.name} has only {len(items)} different '{split}' items at tier '{tier}', "
                 f"and {n} are needed. Ask for fewer, or give the family more varied prompts."
@@ -160,7 +164,7 @@ class Family:
         steps: list[tuple[ToolCall, str]] = []
 
         def call(tool: str, /, **arguments: Any) -> str:
-            made = ToolCall.of(tool, **arguments)
+            made = ToolCall.of(tool, **as_json(arguments))
             steps.append((made, self.toolbox.call(world, made)))
             return steps[-1][1]
 

@@ -138,7 +138,7 @@ async def evaluate(
         on_item()
         return played
 
-    return _scores(family, await map_concurrently(one, items, concurrency))
+    return scores_of(family, await map_concurrently(one, items, concurrency))
 
 
 async def examples(policy: Policy, family: Family, tier: str, items: Sequence[Item]) -> Examples:
@@ -146,7 +146,7 @@ async def examples(policy: Policy, family: Family, tier: str, items: Sequence[It
     return Examples(played=tuple(await map_concurrently(one, items)))
 
 
-def _scores(family: Family, played: Sequence[Example]) -> Scores:
+def scores_of(family: Family, played: Sequence[Example]) -> Scores:
     parts: dict[str, list[float]] = defaultdict(list)
     if family.parts:
         for each in played:

@@ -4,7 +4,6 @@ import functools
 import inspect
 import linecache
 import re
-import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,9 +15,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from aitai.base.errors import UsageError
-from aitai.base.files import read_text
+from aitai.chat.guarded_tool import TOOL_SECONDS
 from aitai.families.answers import check_answer
 from aitai.families.family import CallTool, Family, Item, Tier
+from aitai.families.neighbours import neighbours
+from aitai.families.task_module import run_file
 
 _NOT_TOOLS = ("generate", "solve", "check", "main")
 
@@ -28,19 +29,26 @@ def is_path(name: str) -> bool:
     return "." in name or "/" in name
 
 
+def is_python(family: Family) -> bool:
+    """Whether it was given by the path of a Python file."""
+    return family.file is not None and family.file.suffix.lower() == ".py"
+
+
+def files_beside(family: Family) -> dict[str, bytes]:
+    """The modules and data that a family's Python file uses from its folder."""
+    if not (family.file and is_python(family)):
+        return {}
+    folder, source = family.file.parent, "".join(linecache.getlines(str(family.file)))
+    return {file.as_posix(): (folder / file).read_bytes() for file in neighbours(source, folder)}
+
+
 def name_of(path: Path) -> str:
     return re.sub(r"[^\w-]+", "_", path.stem)
 
 
 def load(path: Path) -> Family:
     name = name_of(path)
-    module = ModuleType(f"aitai_file_{name}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    code = read_text(path)
-    # So that its source is found as it was read, whatever its encoding, and whatever comes later.
-    linecache.cache[str(path)] = len(code), None, code.splitlines(keepends=True), str(path)
-    _guarded(path, lambda: exec(compile(code, path, "exec"), vars(module)))
+    module = _guarded(path, lambda: run_file(path, f"aitai_file_{name}"))
     own = getattr(module, "FAMILY", None)
     family: Family = own if isinstance(own, Family) else _guarded(path, lambda: _of(module, name))
     family.generate(Random(0), next(iter(family.tiers.values())))  # A fault shows before any work.
@@ -62,6 +70,7 @@ def _of(module: ModuleType, name: str) -> Family:
             raise UsageError(
                 f"generate() in {path} must return a dict with a prompt and an answer."
             )
+        made = _without_numpy(made)
         answer, rest = str(made["answer"]), {k: v for k, v in made.items() if k != "world"}
         fields = {"prompt": made["prompt"], "answer": answer, "world": made.get("world", {})}
         item: Item = _guarded(path, lambda: Item(**fields, query=rest))
@@ -87,8 +96,17 @@ def _of(module: ModuleType, name: str) -> Family:
         generate=generate,
         solve=solve,
         tools=tools,
+        tool_seconds=float(given.get("TOOL_SECONDS", TOOL_SECONDS)),
         check=given.get("check", check_answer),
     )
+
+
+def _without_numpy(value: Any) -> Any:
+    if type(value) is dict:
+        return {_without_numpy(key): _without_numpy(inner) for key, inner in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_without_numpy, value))
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _public_functions(module: ModuleType) -> list[Any]:

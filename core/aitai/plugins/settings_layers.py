@@ -156,7 +156,8 @@ def _read_config(path: Path) -> dict[str, Any]:
     return values
 
 
-def _parse_override(override: str) -> dict[str, Any]:
+def key_and_value(override: str) -> tuple[str, Any]:
+    """Of a `KEY=VALUE` text. The value is TOML, or else plain text."""
     key, equals, text = (part.strip() for part in override.partition("="))
     if not equals or not key:
         raise UsageError(f"--set takes KEY=VALUE, such as job.max_steps=8, not '{override}'.")
@@ -167,6 +168,11 @@ def _parse_override(override: str) -> dict[str, Any]:
         # A shell takes the quotes off a string, and off those in a list.
         is_list = text.startswith("[") and text.endswith("]")
         value = [part.strip() for part in text[1:-1].split(",")] if is_list else text
+    return key, value
+
+
+def _parse_override(override: str) -> dict[str, Any]:
+    key, value = key_and_value(override)
     for part in reversed(key.split(".")):
         value = {part: value}
     return dict(value)

@@ -14,6 +14,7 @@ from aitai.authoring import fingerprints
 from aitai.authoring.checks import Check, check_family
 from aitai.authoring.scaffold import new_family
 from aitai.base.errors import UsageError
+from aitai.chat.call_line import write_call
 from aitai.cli import options
 from aitai.cli.display import output
 from aitai.cli.display.person import Person
@@ -217,6 +218,5 @@ def _show_tools(chosen: Family, tier: str) -> None:
 def _show_solved(chosen: Family, item: Item) -> None:
     output.echo(item.prompt, "bold")
     for call, result in chosen.solution(item).steps:
-        arguments = ", ".join(map(str, json.loads(call.arguments).values()))
-        output.echo(f"  {call.name}({arguments}) -> {result}")
+        output.echo(f"  {write_call(call, chosen.toolbox.specs)} -> {result}")
     output.echo(f"  Answer: {item.answer}")

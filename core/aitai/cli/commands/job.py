@@ -1,6 +1,10 @@
 """`aitai job new`, `check` and `run`."""
 
 import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +15,11 @@ from aitai.cli import options
 from aitai.cli.display import output
 from aitai.cli.display.episode import show_record
 from aitai.cli.display.watch import watching
+from aitai.jobs.folder import require_job
 from aitai.jobs.job import Validation
-from aitai.plugins.settings_layers import load_settings
+from aitai.plugins.run_plugins import RunPlugins
+from aitai.plugins.settings_layers import key_and_value, load_settings
+from aitai.settings import RunSettings
 
 _folder = click.argument("folder", metavar="DIR", type=options.PATH)
 _family = click.option(
@@ -28,13 +35,18 @@ def job() -> None:
 @job.command()
 @_folder
 @click.option("--family", required=True, metavar="NAME", help="What it teaches.")
+@options.task
 @options.tier
 @click.option("--seed", type=int, help="Fixes its train items.  [default: 0]")
 @options.settings
 @options.as_json
 def new(folder: Path, family: str, as_json: bool, **values: Any) -> None:
     """Write out a family's starter job."""
-    api.new_job(folder, family, load_settings(**values))
+    settings, of_the_job = _settings(values)
+    with tempfile.TemporaryDirectory(prefix="aitai-") as empty:
+        _apply(of_the_job, Path(empty), settings)  # An unknown key is refused before any writing.
+    api.new_job(folder, family, settings)
+    _apply(of_the_job, folder, settings)
     files = sorted(str(p.relative_to(folder)) for p in folder.rglob("[!.]*") if p.is_file())
     if as_json:
         output.echo_json({"job": folder.absolute(), "family": family, "files": files})
@@ -52,7 +64,9 @@ def new(folder: Path, family: str, as_json: bool, **values: Any) -> None:
 @options.as_json
 def check(folder: Path, family: str | None, as_json: bool, **values: Any) -> None:
     """Validate a job without training it."""
-    _report(api.check_job(folder, family, load_settings(**values)), as_json)
+    settings, of_the_job = _settings(values)
+    with _changed(folder, of_the_job, settings) as changed:
+        _report(api.check_job(changed, family, settings), as_json)
 
 
 @job.command()
@@ -64,11 +78,14 @@ def check(folder: Path, family: str | None, as_json: bool, **values: Any) -> Non
 @options.out
 @options.as_json
 def run(folder: Path, family: str | None, out: Path | None, as_json: bool, **values: Any) -> None:
-    """Train a job, and score its model before and after."""
-    settings = load_settings(**values)
+    """Train a job, and score its model before and after.
+
+    --set also takes a key of the job's own settings, and changes it in the run's copy.
+    """
+    settings, of_the_job = _settings(values)
     try:
-        with watching() as watcher:
-            finished = api.run_job(folder, family, settings, out, watcher)
+        with _changed(folder, of_the_job, settings) as changed, watching() as watcher:
+            finished = api.run_job(changed, family, settings, out, watcher)
     except api.InvalidJob as error:
         _report(error.validation, as_json, outcome="invalid")
         return
@@ -80,6 +97,35 @@ def run(folder: Path, family: str | None, out: Path | None, as_json: bool, **val
         show_record(finished, episode)
     if episode.outcome != "scored":
         raise SystemExit(1)
+
+
+def _settings(values: dict[str, Any]) -> tuple[RunSettings, list[str]]:
+    """With those `--set` texts that name no table of a run's settings, and so may be the job's."""
+    of_the_run: list[str] = []
+    of_the_job: list[str] = []
+    for override in values["overrides"]:
+        table = key_and_value(override)[0].partition(".")[0]
+        (of_the_run if table in RunSettings.model_fields else of_the_job).append(override)
+    return load_settings(**values | {"overrides": of_the_run}), of_the_job
+
+
+def _apply(overrides: list[str], folder: Path, settings: RunSettings) -> None:
+    for override in overrides:
+        if not RunPlugins(settings).job_format.override(folder, *key_and_value(override)):
+            load_settings(overrides=[override])  # It raises the error for an unknown setting.
+
+
+@contextmanager
+def _changed(folder: Path, overrides: list[str], settings: RunSettings) -> Iterator[Path]:
+    """The job with these of its settings changed. The user's own folder stays as it is."""
+    if not overrides:
+        yield folder
+        return
+    require_job(folder)
+    with tempfile.TemporaryDirectory(prefix="aitai-") as parent:
+        copy = shutil.copytree(folder, Path(parent, "job"), ignore_dangling_symlinks=True)
+        _apply(overrides, copy, settings)
+        yield copy
 
 
 def _report(validation: Validation, as_json: bool, **more: str) -> None:

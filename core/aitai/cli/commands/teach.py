@@ -12,7 +12,7 @@ from aitai.cli.display import plan, summary
 from aitai.cli.display.watch import watching
 from aitai.controller import launch, sizing
 from aitai.controller.earlier_runs import agent_of
-from aitai.plugins.settings_layers import load_settings
+from aitai.plugins.settings_layers import key_and_value, load_settings
 from aitai.settings import RunSettings
 from aitai.store.run_folder import RunFolder
 
@@ -69,7 +69,7 @@ def teach(
         if resume and out:
             return load_settings(base=RunFolder.to_resume(out).info.settings, **values)
         settings = load_settings(**values)
-        keys = {override.partition("=")[0].strip() for override in values["overrides"]}
+        keys = {key_and_value(override)[0] for override in values["overrides"]}
         if episodes is None and "steps" not in keys:
             # The steps of a preset or a settings file are those of `aitai run`.
             settings.model_fields_set.discard("steps")

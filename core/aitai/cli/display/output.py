@@ -1,6 +1,7 @@
 """Where output goes. Text is never read as markup, and control characters never get through."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -17,9 +18,15 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 _PIPE_WIDTH = 160
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Whoever was reading has had enough, as `head` does. The command goes on unheard."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 def console(*, stderr: bool = False) -> Console:
     # Bound now, so that progress still shows while a library's own output is redirected.
-    made = Console(
+    made = _Console(
         file=sys.stderr if stderr else sys.stdout, markup=False, highlight=False, emoji=False
     )
     if not made.is_terminal:

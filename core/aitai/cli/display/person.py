@@ -1,11 +1,12 @@
 """A person at the terminal as a `Policy`."""
 
-import csv
 import json
 import re
 import sys
+from collections.abc import Sequence
 
 from aitai.base.errors import AitaiError, suggest
+from aitai.chat.call_line import read_call
 from aitai.chat.messages import Reply, Request, ToolCall, ToolSpec, say
 from aitai.cli.display import output
 from aitai.families.answers import final_answer
@@ -25,25 +26,21 @@ class Person:
             if final_answer(line) and line.lower().startswith("answer"):
                 return say(line)
             try:
-                return say("", _call(line, {tool.name: tool for tool in request.tools}))
+                return say("", _call(line, request.tools))
             except ValueError as error:
                 output.echo(f"{error} To finish, type Answer: and your answer.", "yellow")
 
 
-def _call(line: str, tools: dict[str, ToolSpec]) -> ToolCall:
-    """Reads `get(Zoe, boss)`, or `get Zoe boss`."""
+def _call(line: str, tools: Sequence[ToolSpec]) -> ToolCall:
+    """Reads `get(Zoe, boss)` as a model's call is read, or `get Zoe boss`."""
     found = re.fullmatch(r"(\w+)\s*(?:\((.*)\)|(.*))", line)
-    if found is None or found[1] not in tools:
-        raise ValueError(f"That is no tool. {suggest(found[1] if found else '', tools)}")
-    tool, text = tools[found[1]], found[2] or found[3] or ""
-    separator = "," if found[2] or "," in text else " "
-    values = [
-        v.strip(" '") for v in next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-    ]
-    if not len(tool.parameters.get("required", ())) <= len(values) <= len(tool.arguments):
+    by_name = {tool.name: tool for tool in tools}
+    if found is None or found[1] not in by_name:
+        raise ValueError(f"That is no tool. {suggest(found[1] if found else '', by_name)}")
+    tool, text = by_name[found[1]], found[2] or found[3] or ""
+    if found[3] and "," not in text:
+        text = ", ".join(re.findall(r'"[^"]*"|\S+', text))
+    call = read_call(f"{tool.name}({text})", tools)
+    if not call or set(tool.parameters.get("required", ())) - json.loads(call.arguments).keys():
         raise ValueError(f"Call it as {tool.signature}.")
-    arguments = {}
-    for (name, schema), value in zip(tool.arguments.items(), values, strict=False):
-        structured = schema.get("type") in ("array", "object")
-        arguments[name] = json.loads(value) if structured else value
-    return ToolCall.of(tool.name, **arguments)
+    return call

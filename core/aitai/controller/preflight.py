@@ -1,0 +1,60 @@
+"""Before a run spends anything: each of its families can be won and measured."""
+
+import pickle
+from contextlib import suppress
+from pathlib import Path
+
+from aitai.base.errors import AitaiError, UsageError
+from aitai.families import repeatability, task_file, winnable
+from aitai.families.family import Family
+from aitai.plugins.run_plugins import RunPlugins
+
+
+def check(plugins: RunPlugins, *, offline: bool = False) -> None:
+    """What needs a model's tokenizer is also checked by the worker that measures its baseline."""
+    settings = plugins.settings
+    if not settings.evaluation.preflight:
+        return
+    families = list(plugins.families)
+    if settings.held_out.every:
+        families += plugins.held_out_families
+    for family in families:
+        _require_same_items(family, settings.tier)
+        winnable.check_oracle(family, settings.tier)
+        if family.file:
+            _require_hidden_items(plugins, family)
+            # On any other backend, the first worker may already cost money.
+            if not (plugins.backend.default or offline):
+                _require_fit(plugins, family)
+
+
+def _require_same_items(family: Family, tier: str) -> None:
+    if not task_file.is_python(family):
+        if family.finite or family.splits or repeatability.record_file(family).exists():
+            return  # A fixed list, or a generator whose author has checked it.
+        try:
+            pickle.dumps(family.generate)
+        except (pickle.PicklingError, AttributeError):
+            return
+    if cause := repeatability.why_items_differ(family, tier, winnable.SAMPLE):
+        raise UsageError(f"{family.file or family.name} can't be measured: {cause}.")
+
+
+def _require_hidden_items(plugins: RunPlugins, family: Family) -> None:
+    evaluation = plugins.settings.evaluation
+    try:
+        plugins.hidden_items(family, evaluation.split)
+        if evaluation.confirm:
+            plugins.hidden_items(family, "sealed")
+    except AitaiError as error:
+        raise UsageError(str(error)) from None
+
+
+def _require_fit(plugins: RunPlugins, family: Family) -> None:
+    for model in plugins.limits.models:
+        found = None
+        with suppress(AitaiError):  # The workers' machines may reach a model that this one can't.
+            if "/" in model or Path(model).is_dir():
+                found = plugins.inner_trainer.tokenizer(model)
+        if found:
+            winnable.check_fit(family, plugins.settings.tier, model, *found)

@@ -1,0 +1,195 @@
+"""Quick proofs that a family's items can be won and measured. Each raises `UsageError` if not."""
+
+import copy
+import heapq
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any
+
+from aitai.base.errors import UsageError, explain
+from aitai.chat.call_line import write_call
+from aitai.chat.messages import Message, Request
+from aitai.chat.syntax import Syntax, syntax_for
+from aitai.families import task_file
+from aitai.families.answers import check_answer, final_answer
+from aitai.families.family import Family, Item, Solution
+
+SAMPLE = 24
+
+_LONGEST, _ROWS_MEASURED = 6, 20_000
+_ODD_ANSWERS = ("I don't know", "-1", "{", "[]")
+
+
+def check_oracle(family: Family, tier: str) -> None:
+    """The oracle scores 1 within its turns, and the checker gives any answer a valid score."""
+    with _as_refusal(family):
+        family.opening(tier)
+        items = list(islice(family.stream(tier, "train"), SAMPLE))
+        solutions = [family.solution(item) for item in items]
+        _require_working_tools(family, solutions)
+        for item, solution in zip(items, solutions, strict=True):
+            _require_json(item)
+            if len(solution.steps) >= (turns := family.tier(tier).max_turns):
+                raise _Unwinnable(
+                    f"the oracle needs {len(solution.steps) + 1} turns, and a model gets {turns}. "
+                    f"Raise {_cap(family, 'max_turns')}"
+                )
+            if _has_oracle(family, solution):
+                _require_full_score(family, item, solution, f"Answer: {solution.answer}")
+        for item, solution in zip(items[:2], solutions, strict=False):
+            for answer in (*_ODD_ANSWERS, items[-1].answer):
+                _score(family, solution.world, answer, item)
+
+
+def check_fit(family: Family, tier: str, model: str, tokenizer: Any, context: int) -> None:
+    """The oracle's own text, written in a model's syntax and read back, fits and scores 1."""
+    with _as_refusal(family):
+        syntax, opening = syntax_for(tokenizer), family.opening(tier)
+        for item in _hardest_to_fit(family, tier):
+            _Dictation(family, syntax, model, context).play(opening, item)
+
+
+class _Unwinnable(Exception):
+    pass
+
+
+@contextmanager
+def _as_refusal(family: Family) -> Iterator[None]:
+    try:
+        yield
+    except _Unwinnable as cause:
+        raise UsageError(
+            f"{family.file or family.name} can't be taught: {cause}. Nothing was trained. "
+            "(--set evaluation.preflight=false goes on regardless.)"
+        ) from None
+
+
+class _Dictation:
+    """Plays an item as a model would that had learnt the oracle's every token."""
+
+    def __init__(self, family: Family, syntax: Syntax, model: str, context: int) -> None:
+        self._family, self._syntax, self._model, self._context = family, syntax, model, context
+
+    def play(self, opening: Request, item: Item) -> None:
+        family, world = self._family, copy.deepcopy(item.world)
+        messages = [*opening.messages, Message(role="user", content=item.prompt)]
+        turns = self._syntax.sayable(family.demonstration(item, start=len(messages)), opening)
+        heard = turns[0]
+        for turn in turns:
+            if turn.role == "assistant":
+                request = opening.model_copy(update={"messages": tuple(messages)})
+                heard = self._read_back(turn, request, item)
+                said = turn
+            elif [family.toolbox.call(world, call) for call in heard.tool_calls] != [turn.content]:
+                raise _Unwinnable(
+                    f"the oracle's call {write_call(said.tool_calls[0], opening.tools)} gives "
+                    f"another result once {self._model} has written it. Check the tool's type "
+                    "hints, and that equal calls give equal results"
+                )
+            messages.append(turn)
+        if _has_oracle(family, solution := family.solution(item)):
+            _require_full_score(family, item, solution, heard.content)
+
+    def _read_back(self, turn: Message, request: Request, item: Item) -> Message:
+        tokenizer = self._syntax.tokenizer
+        prompt = self._syntax.prompt_tokens(request)
+        reply = self._syntax.reply_tokens(turn, request, {tokenizer.eos_token_id})
+        if len(prompt) + len(reply) > self._context:
+            raise _Unwinnable(
+                f"the item {_quoted(item.prompt)} takes {len(prompt) + len(reply):,} tokens, with "
+                f"its instructions and reply, and the context of {self._model} holds "
+                f"{self._context:,}. Shorten or remove such items, or take another model"
+            )
+        if len(reply) > request.sampling.max_tokens:
+            raise _Unwinnable(
+                f"a right reply to {_quoted(item.prompt)} takes {len(reply):,} tokens of "
+                f"{self._model}, and the cap is {request.sampling.max_tokens:,}. "
+                f"Raise {_cap(self._family, 'max_tokens')}"
+            )
+        text = tokenizer.decode([token for token in reply if token != tokenizer.eos_token_id])
+        return self._syntax.parse(text, request.tools)
+
+
+def _hardest_to_fit(family: Family, tier: str) -> list[Item]:
+    if family.splits:
+        items = list(chain(*(islice(rows, _ROWS_MEASURED) for rows in family.splits.values())))
+    else:
+        items = list(islice(family.stream(tier, "train"), 4 * SAMPLE))
+
+    def reply_length(item: Item) -> int:
+        reasoning = family.reasoning(item.query) if family.reasoning else ""
+        return len(f"{reasoning}{item.answer}".encode())
+
+    return [
+        *heapq.nlargest(_LONGEST, items, key=lambda item: len(item.prompt.encode())),
+        *heapq.nlargest(_LONGEST, items, key=reply_length),
+        *items[:_LONGEST],
+    ]
+
+
+def _has_oracle(family: Family, solution: Solution) -> bool:
+    """With no `solve`, nothing makes the calls that a checker of the world looks for."""
+    return bool(solution.steps) or not family.tools or family.check is check_answer
+
+
+def _require_full_score(family: Family, item: Item, solution: Solution, reply: str) -> None:
+    answer = final_answer(reply)
+    if answer is None:
+        raise _Unwinnable(f"the answer to {_quoted(item.prompt)} is empty")
+    if (score := _score(family, solution.world, answer, item)) < 1:
+        calls = "".join(
+            f" after {write_call(call, family.toolbox.specs)} -> {_quoted(result)}"
+            for call, result in solution.steps[-1:]
+        )
+        raise _Unwinnable(
+            f"the oracle scores {score:g}, not 1, on {_quoted(item.prompt)}. It says "
+            f"{_quoted(answer)}{calls}, and the item's answer is {_quoted(item.answer)}"
+        )
+
+
+def _score(family: Family, world: dict[str, Any], answer: str, item: Item) -> float:
+    try:
+        return family.score(copy.deepcopy(world), answer, item.answer)
+    except UsageError:
+        raise
+    except Exception as error:
+        raise _Unwinnable(
+            f"the checker fails on the answer {_quoted(answer)} ({explain(error)}). "
+            "A model may say anything, so have it return False there"
+        ) from None
+
+
+def _require_working_tools(family: Family, solutions: Sequence[Solution]) -> None:
+    results: dict[str, list[str]] = defaultdict(list)
+    for call, result in (step for solution in solutions for step in solution.steps):
+        results[call.name].append(result)
+    for tool, texts in results.items():
+        if all(text.startswith("error: ") for text in texts):
+            raise _Unwinnable(f"each of the oracle's calls to {tool} gets {_quoted(texts[0], 200)}")
+
+
+def _require_json(item: Item) -> None:
+    """A job gets its worlds as JSON, which has only text for keys."""
+
+    def keys_are_text(value: Any) -> bool:
+        if isinstance(value, dict):
+            return all(isinstance(k, str) and keys_are_text(inner) for k, inner in value.items())
+        return not isinstance(value, list | tuple) or all(map(keys_are_text, value))
+
+    try:
+        json.dumps(item.world)
+    except (TypeError, ValueError) as error:
+        raise _Unwinnable(f"a world must be plain JSON. {error}") from None
+    if not keys_are_text(item.world):
+        raise _Unwinnable("a world must be plain JSON, whose keys are strings")
+
+
+def _cap(family: Family, name: str) -> str:
+    return f"{name.upper()} in the file" if task_file.is_python(family) else f"its tier's {name}"
+
+
+def _quoted(text: str, characters: int = 60) -> str:
+    return repr(text if len(text) <= characters else f"{text[:characters]}...")
