@@ -69,7 +69,7 @@ def test_it_says_plainly_when_nothing_beat_the_untrained_model(cli, dial, percen
     assert found["verdict"].startswith(verdict) and found["beat_untrained"] is beat
 
 
-def test_it_stops_at_the_cap_and_resumes_unless_the_task_changed(cli, dial, parcels):
+def test_it_stops_at_the_cap_and_resumes_on_its_own_copy_of_the_task(cli, dial, parcels):
     prices = [f"--set=agents.coder.usd_per_million_{k}" for k in ("input=0", "output=1000")]
     with tries(60, 80) as (flags, requests):
         short = "--set=episode.max_reply_tokens=100"
@@ -88,9 +88,11 @@ def test_it_stops_at_the_cap_and_resumes_unless_the_task_changed(cli, dial, parc
         )
         assert stopped.exit_code == 1 and (len(requests), dial) == (2, ["001-01"])
         again = ["teach", "--resume", "--out", "run", "--max-usd", 1]
-        parcels.write_text((text := parcels.read_text()) + "\n")
-        assert "My Parcels.py has changed" in cli(*again).stderr
-        parcels.write_text(text)
+        parcels.write_text(parcels.read_text() + "\n")
+        assert "family_files.My_Parcels was" in cli(*again, "--family", parcels).stderr
+        parcels.unlink()
+        Path("run").rename("moved")
+        again[3] = "moved"
         assert "002-01 beats" in cli(*again).stdout and dial == ["001-01", "002-01"]
 
 

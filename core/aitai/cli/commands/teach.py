@@ -36,6 +36,7 @@ from aitai.store.run_folder import RunFolder
 @options.training
 @options.out
 @options.resume
+@click.option("--remeasure", is_flag=True, help="With --resume: measure the baselines again.")
 @click.option("--dry-run", is_flag=True, help="Print what was read, the plan, its time and cost.")
 @options.as_json
 def teach(
@@ -46,6 +47,7 @@ def teach(
     minutes: float | None,
     out: Path | None,
     resume: bool,
+    remeasure: bool,
     dry_run: bool,
     as_json: bool,
     **values: Any,
@@ -55,6 +57,8 @@ def teach(
         raise UsageError("--resume needs the run's folder: aitai teach --resume --out DIR")
     if not (family or resume):
         raise UsageError("Name the task with --family: a family, a file of rows or a .py file.")
+    if remeasure and not resume:
+        raise UsageError("--remeasure goes with --resume.")
     if resume and minutes:
         raise UsageError("--minutes sizes a new run. A resumed one keeps its sizes.")
     places = [str(Path(model).absolute()) if Path(model).is_dir() else model for model in models]
@@ -80,7 +84,7 @@ def teach(
         return
     with watching() as watcher:
         if resume and out:
-            folder = launch.resume(out, load(), watcher)
+            folder = launch.resume(out, load(), watcher, remeasure=remeasure)
         else:
             folder = api.teach(load(), out, watcher)
     summary.conclude(folder, as_json)
