@@ -124,7 +124,7 @@ async def drive(controller: aitai.Controller) -> list[tuple[float, int]]:
     def usage() -> tuple[float, int]:
         return time.process_time(), psutil.Process().memory_info().rss
 
-    overlap = aitai.Overlap[None](controller.steps, controller.setup.settings.overlap)
+    overlap = aitai.StepPipeline[None](controller.steps, controller.setup.settings.overlap)
     async with controller.pool, overlap:
         await controller.measure_baselines(controller.setup.families)
         marks = [usage()]
@@ -142,7 +142,7 @@ def simulate(
     pool = {"workers": workers, "idle_seconds": idle, "lease_seconds": 1e6}
     values: dict[str, Any] = {"steps": steps, "group_size": jobs, "overlap": overlap, "pool": pool}
     values |= {"seed": cloud.seed, "families": ["multi_hop"], "job": {"models": ["m"]}}
-    setup = aitai.Setup(aitai.load_settings(**values))
+    setup = aitai.RunPlugins(aitai.load_settings(**values))
     setup.backend = cloud
     with (
         aitai.RunFolder.create(out, describe(setup, "job")) as folder,

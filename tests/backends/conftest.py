@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from support.machines import SSHD
+from support.quick_runs import POD, Aitai
 from support.runpod_server import KEY, Runpod
 from support.servers import serve_http
 
@@ -28,3 +29,9 @@ def runpod(sshd, tmp_path, monkeypatch):
         for pod in left:
             cloud.terminate(pod["id"])
     assert (left, set(cloud.pods), cloud.violations) == ([], cloud.theirs, [])
+
+
+@pytest.fixture
+def ai(runpod, tmp_path):
+    shared = f"--set=backends.runpod.env.SHARED={tmp_path}"
+    return Aitai(tmp_path, "--backend", "runpod", *POD, shared)

@@ -1,5 +1,6 @@
 """Every backend, with the real worker and the torch engine on a tiny model."""
 
+import ast
 import json
 import os
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 import aitai
 from aitai.testing import BackendContract
 from aitai_backend_skypilot import STATUS
+from aitai_backend_skypilot.accelerators import names_of
 from support.machines import USER, Box, script
 
 REAL_SKY = os.environ.get("AITAI_TEST_SKY_PYTHON")
@@ -26,9 +28,11 @@ for call in json.load(sys.stdin):
     name, *arguments = call["arguments"]
     context = cli.commands[name].make_context(name, arguments)
     if call["task"]:
-        [resources] = sky.Task.from_yaml_str(call["task"]).resources
+        any_of = sky.Task.from_yaml_str(call["task"]).resources
+        gpus = {name: count for each in any_of for name, count in each.accelerators.items()}
+        [alike] = {(each.max_hourly_cost, each.docker_username_for_runpod) for each in any_of}
         given = [context.params[key] for key in ("down", "idle_minutes_to_autostop", "wait_for")]
-        print(json.dumps([resources.accelerators, resources.max_hourly_cost, *given]))
+        print(json.dumps([gpus, *alike, *given]))
 """
 
 
@@ -86,6 +90,7 @@ class TestRunpod(BackendContract):
 def sky(sshd, tmp_path, repository, monkeypatch):
     root = tmp_path / "sky"
     monkeypatch.setenv("HOME", str(root))
+    monkeypatch.setattr("aitai_backend_skypilot.CONTAINER_VARIABLES", "$HOME/environ")
     variables = f"FAKE_SKY={root} PYTHONPATH={repository}/tests"
     program = script(root / "sky", f'{variables} exec {sys.executable} -m support.fake_sky "$@"')
     (root / "someone-elses.up").touch()
@@ -105,9 +110,7 @@ class TestSkyPilot(BackendContract):
 
 @pytest.mark.skipif(not REAL_SKY, reason="set AITAI_TEST_SKY_PYTHON to a Python that has SkyPilot")
 def test_the_real_skypilot_accepts_every_task_and_flag(sky, cli):
-    flags = [f"--set=backends.skypilot.{value}" for value in (f"sky={sky}", "python=no-python")]
-    done = cli("run", "--backend", "skypilot", "--preset", "smoke", "--max-usd", 5, *flags)
-    assert "doesn't install" in done.stderr
+    assert "doesn't install" in smoke_on_sky(sky, cli, "python=no-python").stderr
     calls = [json.loads(line) for line in Path(sky.parent, "calls.jsonl").read_text().splitlines()]
     calls.append({"arguments": [*STATUS, "--refresh", "a-cluster"], "task": None})
     assert {call["arguments"][0] for call in calls} == {"launch", "status", "down"}
@@ -120,6 +123,38 @@ def test_the_real_skypilot_accepts_every_task_and_flag(sky, cli):
     )
     assert parsed.returncode == 0, parsed.stderr
     assert [json.loads(line) for line in parsed.stdout.splitlines()] == [
-        [{"RTXA5000": 2}, 0.7, True, 1, "jobs"],
-        [{"A40": 2}, 1.0, True, 1, "jobs"],
+        [{"RTXA5000": 2, "A5000": 2}, 0.7, "appuser", True, 1, "jobs"],
+        [{"A40": 2}, 1.5, "appuser", True, 1, "jobs"],
+        [{"RTX4090": 2}, 2.25, "appuser", True, 1, "jobs"],
+        [{"RTXA6000": 2, "A6000": 2}, 1.75, "appuser", True, 1, "jobs"],
     ]
+
+
+@pytest.mark.skipif(not REAL_SKY, reason="set AITAI_TEST_SKY_PYTHON to a Python that has SkyPilot")
+def test_each_gpu_of_runpods_gets_the_name_that_skypilot_has_for_it():
+    sky = next(Path(REAL_SKY).parents[1].glob("lib/*/site-packages/sky"))
+    source = ast.parse((sky / "provision/runpod/utils.py").read_text())
+    [table] = [
+        ast.literal_eval(line.value)
+        for line in source.body
+        if isinstance(line, ast.Assign) and ast.unparse(line.targets[0]) == "GPU_NAME_MAP"
+    ]
+    theirs = {gpu: name for name, gpu in table.items() if gpu.startswith("NVIDIA")}
+    assert len(theirs) > 30 and {gpu: names_of(gpu)[0] for gpu in theirs} == theirs
+
+
+def smoke_on_sky(sky, cli, *values):
+    flags = [f"--set=backends.skypilot.{value}" for value in (f"sky={sky}", *values)]
+    return cli("run", "--backend", "skypilot", "--preset", "smoke", "--max-usd", 9, *flags)
+
+
+def test_on_skypilot_a_login_gets_the_images_variables_and_not_the_clouds_key(sky, cli, tmp_path):
+    python = script(tmp_path / "python", 'echo "[$CUDA_HOME] [$RUNPOD_API_KEY]" >&2; exit 3')
+    assert "[/the image's/cuda] []" in smoke_on_sky(sky, cli, f"python={python}").stderr
+
+
+def test_a_cluster_with_an_old_driver_gets_no_worker(sky, cli, monkeypatch):
+    monkeypatch.setenv("FAKE_SKY_CUDA", "12.4")
+    done = smoke_on_sky(sky, cli, "min_cuda='12.10'")
+    assert done.exit_code == 1 and "CUDA 12.4, and backends.skypilot.min_cuda" in done.stderr
+    assert "installs" not in done.stderr

@@ -4,9 +4,8 @@ The `runpod` fixture checks after each test that no pod of ours is left, and no 
 """
 
 import json
-import os
+import re
 import signal
-import subprocess
 import sys
 import time
 import tomllib
@@ -16,108 +15,9 @@ import pytest
 
 import aitai
 import aitai_hub
-from support import plugins
-from support.machines import USER, wait_for
+from support.machines import wait_for
+from support.quick_runs import POD, RUN, outcomes
 from support.runpod_server import KEY, PRICES, error
-
-# A third party's family and trainer, which no index has. It trains for as long as a test says.
-PLUGIN = """
-import contextlib, dataclasses, os, pathlib, time
-import aitai_family_multi_hop
-
-class Quick(aitai.InnerTrainer):
-    name, models, gpus = "quick", ("m",), 2
-
-    def honoured(self, offered): return dict(offered)
-    def scorer(self): return "quick"
-    def describe(self, model, revision=None):
-        return aitai.ModelInfo(name=model, revision="1", parameters=1)
-
-    def train(self, training):
-        shared = pathlib.Path(os.environ["SHARED"])
-        with (shared / "trainings").open("a") as file:
-            print(__file__, [name for name in os.environ if "RUNPOD" in name], file=file)
-        while (shared / "hold").exists():
-            time.sleep(0.05)
-        training.weights.mkdir()
-        (training.weights / "w").write_text("w")
-        training.on_step(aitai.TrainStep(step=1, steps=1, reward=0, tokens=1))
-
-    @contextlib.contextmanager
-    def policy(self, model, weights):
-        class Silent:
-            async def reply(self, request): return aitai.say("")
-        yield Silent()
-
-@aitai.hookimpl
-def register_inner_trainers(register): register(Quick)
-
-@aitai.hookimpl
-def register_families(register):
-    register(dataclasses.replace(aitai_family_multi_hop.FAMILY, name="mine"))
-"""
-POD = [f"--set=backends.runpod.{value}" for value in (f"user={USER}", "poll_seconds=0.1")]
-RUN = ["run", "--agent", "noop", "--steps", "1", "--set=group_size=1", "--out", "run"]
-
-
-class Aitai:
-    """`aitai` in a process of its own, with the plugin installed."""
-
-    def __init__(self, folder):
-        self.env = os.environ | plugins.install(folder, "quick_trainer", PLUGIN)
-        values = ["inner_trainer=quick", "job.models=m", "evaluation.items=2", "families=mine"]
-        values += [f"backends.runpod.env.SHARED={folder}", "evaluation.confirm=false"]
-        values += ["pool.stock_retry_seconds=0.1"]
-        self.flags = [
-            "--backend",
-            "runpod",
-            "--preset",
-            "quick",
-            *POD,
-            *(f"--set={v}" for v in values),
-        ]
-        self.hold, self._trainings = folder / "hold", folder / "trainings"
-
-    def start(self, *arguments, cap=("--max-usd", "9"), flags=True):
-        first, *rest = arguments
-        shared = [*self.flags, *cap] if flags else []
-        line = [sys.executable, "-P", "-m", "aitai", first, *shared, *rest]
-        pipe = subprocess.PIPE
-        return subprocess.Popen(
-            line, env=self.env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True
-        )
-
-    def __call__(self, *arguments, **options):
-        return self.end(self.start(*arguments, **options))
-
-    def end(self, process):
-        out, said = process.communicate(timeout=200)
-        assert "Traceback" not in said, said
-        return subprocess.CompletedProcess((), process.returncode, out, said)
-
-    def in_training(self, *arguments):
-        self.hold.touch()
-        process = self.start(*RUN, *arguments)
-        wait_for(lambda: self.trainings or process.poll() is not None)
-        assert process.poll() is None, process.stderr.read()
-        return process
-
-    @property
-    def trainings(self):
-        return self._trainings.read_text().splitlines() if self._trainings.exists() else []
-
-
-@pytest.fixture
-def ai(runpod, tmp_path):
-    return Aitai(tmp_path)
-
-
-def outcomes():
-    return [episode.outcome for episode in aitai.RunFolder.open("run").episodes()]
-
-
-def asked_for(runpod):
-    return [body["gpu"]["id"].split()[-1] for _, body in runpod.creates]
 
 
 @pytest.mark.slow
@@ -141,6 +41,10 @@ def test_a_real_smollm2_job_is_trained_and_scored_on_a_pod(runpod, cli, tmp_path
     assert {charge.what for charge in run.charges()} == {"boot", "work", "idle"}
     seconds = sum(charge.amounts["seconds"] for charge in run.charges())
     assert 0 < episode.usd < summary["usd"] == pytest.approx(seconds * 0.27 / 3600)
+    assert {c.once for c in run.charges() if c.what == "work" and not c.episode} == {True}
+    assert not any(c.once for c in run.charges() if c.what != "work" or c.episode)
+    for check in ("takes a login", "installs", "a sandbox confines job code", "torch is ready"):
+        assert re.search(rf"ok +[\d.]+ s  .*{check}", done.stderr)
     stored = b"".join(path.read_bytes() for path in run.root.rglob("*") if path.is_file())
     assert KEY.encode() not in stored and b"PRIVATE KEY" not in stored
 
@@ -149,7 +53,7 @@ def test_the_ladder_is_walked_past_no_stock_refusals_and_high_prices(ai, runpod)
     runpod.prices["NVIDIA RTX A5000"] = 0.4
     runpod.on_create = [error(400, "no instances available"), error(403, "not for you")]
     assert ai("baseline").returncode == 0
-    assert asked_for(runpod) == ["A40", "4090", "A6000"]
+    assert runpod.asked_for == ["A40", "4090", "A6000"]
 
 
 def test_with_no_stock_at_all_it_waits_and_then_says_why(ai, runpod):
@@ -183,7 +87,7 @@ def test_a_busy_or_broken_service_is_waited_for(ai, runpod):
         error(503, "x"),
     ]
     assert ai("baseline").returncode == 0
-    assert asked_for(runpod) == ["A5000"] * 4
+    assert runpod.asked_for == ["A5000"] * 4
     assert runpod.creates[1][0] - runpod.creates[0][0] >= 1
 
 
@@ -252,7 +156,8 @@ def test_a_resumed_run_adopts_its_pod_with_the_job_in_it(ai, runpod):
 @pytest.mark.parametrize("end", ["ctrl-c", "silence", "pods stop"])
 def test_a_pod_never_outlives_its_run(ai, runpod, end):
     runpod.on_create = [lambda answer: time.sleep(1) or answer] if end == "ctrl-c" else []
-    process = ai.start(*RUN, *["--set=backends.runpod.silence_minutes=0.05"] * (end == "silence"))
+    silence_minutes = 0.05 if end == "silence" else 20
+    process = ai.start(*RUN, f"--set=backends.runpod.silence_minutes={silence_minutes}")
     wait_for(lambda: runpod.ours)
     assert list(Path("run/machines").glob("*.json"))
     process.send_signal(signal.SIGINT if end == "ctrl-c" else signal.SIGKILL)
@@ -313,6 +218,8 @@ def test_a_paid_run_needs_a_cap_and_a_dry_run_needs_nothing(ai, runpod, cli, com
         }.items()
     }
     assert 0.3 < plans["smoke"]["estimated_usd"] < 2 and 15 < plans["pilot"]["estimated_usd"] < 45
+    assert 1350 < plans["full"]["estimated_usd"] < 1430
+    assert "prices of November 2026" in plans["full"]["expenses"][0]["assumptions"]
     assert (plans["full"]["episodes"], len(plans["full"]["expenses"])) == (54 * 40 + 70, 2)
     assert [line.split()[-1] for line in plans["full"]["missing"]] == [
         "RUNPOD_API_KEY.",
@@ -347,4 +254,6 @@ def test_the_bench_orders_the_ladder_by_what_a_job_cost(ai, runpod):
     assert done.returncode == 0 and done.stdout.count("no stock") == 2, done.stderr
     rungs = tomllib.loads(Path("bench/ladder.toml").read_text())["gpu_ladders"]["priority"]["rungs"]
     assert [rung["gpu"].split()[-1] for rung in rungs] == ["4090", "A40", "A5000", "A6000"]
-    assert aitai.Setup(aitai.load_settings("bench/ladder.toml")).gpu_ladder.rungs()[0].count == 2
+    assert (
+        aitai.RunPlugins(aitai.load_settings("bench/ladder.toml")).gpu_ladder.rungs()[0].count == 2
+    )

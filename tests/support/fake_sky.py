@@ -1,4 +1,8 @@
-"""A stand-in for `sky`, whose clusters are real sshd processes. It has only an A40 in stock."""
+"""A stand-in for `sky`, whose clusters are real sshd processes.
+
+As on SkyPilot's clouds, only one name finds its one kind of GPU, an RTX A6000. The image's user
+isn't root, and its variables belong to the container's first process, and not to a login.
+"""
 
 import json
 import os
@@ -13,9 +17,12 @@ ROOT = Path(os.environ["FAKE_SKY"])
 
 def launch(name, task):
     resources = task["resources"]
-    if not resources["accelerators"].startswith("A40"):
+    if "A6000" not in resources["accelerators"]:
         sys.exit("sky.exceptions.ResourcesUnavailableError: Failed to provision all resources.")
-    box = Box(ROOT / "clusters" / name)
+    if task.get("envs", {}).get("SKYPILOT_RUNPOD_DOCKER_USERNAME", "root") != "appuser":
+        sys.exit("RuntimeError: Failed to SSH to the cluster: Permission denied (publickey).")
+    box = Box(ROOT / "clusters" / name, os.environ.get("FAKE_SKY_CUDA"))
+    (box.home / "environ").write_text("CUDA_HOME=/the image's/cuda\0RUNPOD_API_KEY=secret\0")
     box.serve()
     config = Path.home() / ".sky/generated/ssh" / name
     config.parent.mkdir(parents=True, exist_ok=True)

@@ -28,12 +28,13 @@ def script(path, text):
 class Box:
     """Its `bin/sshd` stands for the real one, and keeps that to loopback and to this home."""
 
-    def __init__(self, home):
+    def __init__(self, home, cuda=None):
         self.home = Path(home)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         # Offline, with the models that the tests have already fetched.
-        login = f"HOME={home} PATH={PATH} HF_HOME={HF_HOME} HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1"
+        login = f"HOME={home} PATH={home}/bin:{PATH} HF_HOME={HF_HOME} HF_HUB_OFFLINE=1"
+        login += " OMP_NUM_THREADS=1"
         options = (
             f"-D -e -o ListenAddress=127.0.0.1:{self.port} -o {shlex.quote('SetEnv=' + login)}"
         )
@@ -43,6 +44,9 @@ class Box:
         )
         # A test changes nothing of the machine that it runs on.
         script(self.home / "bin/sudo", 'case "$1" in usermod|mkdir) ;; *) exec "$@" ;; esac')
+        if cuda:
+            banner = f"| NVIDIA-SMI 550.54   Driver Version: 550.54   CUDA Version: {cuda} |"
+            script(self.home / "bin/nvidia-smi", f"echo '{banner}'")
         self.env = {"HOME": str(home), "PATH": f"{home}/bin:{PATH}"}
 
     def serve(self):
@@ -62,7 +66,8 @@ class Box:
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
                 at_home = process.environ().get("HOME") == str(self.home)
-                found += [process] if at_home and containing in " ".join(process.cmdline()) else []
+                if at_home and containing in " ".join(process.cmdline()):
+                    found.append(process)
         return found
 
     def _listener(self):

@@ -2,10 +2,13 @@
 
 import itertools
 import json
+import os
+import re
 import shlex
 import subprocess
 import threading
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote
 
@@ -14,12 +17,15 @@ import jsonschema
 from support.machines import Box
 
 KEY = "rpa_test_key"
-SPEC = Path(__file__).parents[3] / "shared/runpod-openapi.json"
+_BESIDE_THE_CLONE = Path(__file__).parents[3] / "shared/runpod-openapi.json"
+SPEC = Path(os.environ.get("AITAI_TEST_RUNPOD_SPEC", _BESIDE_THE_CLONE))
+"""Runpod's published OpenAPI spec. If it is there, every request and reply is checked."""
+# One GPU on the secure cloud, in November 2026.
 PRICES = {
     "NVIDIA RTX A5000": 0.27,
-    "NVIDIA A40": 0.4,
-    "NVIDIA GeForce RTX 4090": 0.69,
-    "NVIDIA RTX A6000": 0.49,
+    "NVIDIA A40": 0.59,
+    "NVIDIA GeForce RTX 4090": 0.89,
+    "NVIDIA RTX A6000": 0.69,
 }
 
 
@@ -34,8 +40,12 @@ class Runpod:
         self.creates = []
         """The time and the body of each request for a pod."""
         self.on_create = []
-        """What the next requests meet: an answer, "stuck", or a function of the usual answer."""
-        self.violations = []
+        """What the next requests meet: an answer, a function of it, "stuck" or "exited"."""
+        self.on_gpu = {}
+        """As `on_create`, for every request for a GPU."""
+        self.may_delete = {"account", "pod"}
+        """Whose key deletes a pod. Reports differ on a pod's own."""
+        self.violations, self.checked = [], set()
         self._spec = json.loads(SPEC.read_text()) if SPEC.exists() else None
         self._ids, self._lock = itertools.count(1), threading.RLock()
         for name in ("my-notebook", "aitai-by-hand-0123abcd-1"):
@@ -46,14 +56,18 @@ class Runpod:
     def ours(self):
         return [pod for name, pod in list(self.pods.items()) if name not in self.theirs]
 
+    @property
+    def asked_for(self):
+        return [body["gpu"]["id"].split()[-1] for _, body in self.creates]
+
     def __call__(self, request):
-        pod = request.path.removeprefix("/v2/pods/")
-        route = (
-            "/v2/pods" if request.path == "/v2/pods" else request.path.rpartition("/")[0] + "/{id}"
-        )
-        answer = self._answer(request, route, pod)
-        if self._spec:
-            self._check(request, route, *answer[:2])
+        pod = request.path.removeprefix("/v2/pods/").removesuffix("/action")
+        route = re.sub(r"(/v2/pods|/v2/catalog/gpus)/[^/]+", r"\1/{id}", request.path)
+        # A request for a pod may be told to take its time, so it takes the lock itself.
+        with nullcontext() if (request.method, route) == ("POST", "/v2/pods") else self._lock:
+            answer = self._answer(request, route, pod)
+            if self._spec:
+                self._check(request, route, *answer[:2])
         return answer
 
     def _answer(self, request, route, pod):
@@ -69,7 +83,14 @@ class Runpod:
             )
         if pod not in self.pods:
             return error(404, "no such pod")
+        if route.endswith("/action"):
+            assert request.json == {"action": "stop"}
+            self.pods[pod].update(status="EXITED", cost=0)
+            self.boxes[pod].switch_off()
         if request.method == "DELETE":
+            whose = "account" if request.headers["Authorization"].endswith(KEY) else "pod"
+            if whose not in self.may_delete:
+                return error(403, "this key may not delete pods")
             self.terminate(pod)
             return 204, b""
         return 200, self.pods[pod]
@@ -88,12 +109,14 @@ class Runpod:
     def _create(self, body):
         with self._lock:
             self.creates.append((time.monotonic(), body))
-            fate = self.on_create.pop(0) if self.on_create else None
+            fate = self.on_create.pop(0) if self.on_create else self.on_gpu.get(body["gpu"]["id"])
             if isinstance(fate, tuple):
                 return fate
             pod = self._add(body, "PROVISIONING")
             answer = 201, dict(pod)
-            if fate != "stuck":
+            if fate == "exited":
+                pod["status"] = "EXITED"
+            elif fate != "stuck":
                 self._boot(pod)
         return fate(answer) if callable(fate) else answer
 
@@ -162,6 +185,7 @@ class Runpod:
             ]
 
         operation = self._spec["paths"][route][request.method.lower()]
+        self.checked.add(f"{request.method} {route}")
         known = {resolved(each)["name"] for each in operation.get("parameters", ())}
         self.violations += sorted(dict(parse_qsl(request.query)).keys() - known)
         if request.json:

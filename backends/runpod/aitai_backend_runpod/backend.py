@@ -4,6 +4,7 @@ import asyncio
 import base64
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -17,14 +18,19 @@ from aitai import (
     RunSettings,
     WorkerLost,
 )
+from aitai_backend_runpod import prices
 from aitai_backend_runpod.api import Api, Refused, Unanswered, api_key
 from aitai_backend_ssh import (
+    IMAGE_VARIABLES,
     WAIT_FOR_SILENCE,
     CloudBackend,
     CloudSettings,
     Host,
     Machine,
+    NotCreated,
+    Offer,
     Rental,
+    TooDear,
     is_ours,
 )
 from aitai_prime_rl import IMAGE
@@ -39,8 +45,6 @@ class RunpodSettings(CloudSettings):
     """The image's user. It is root, or has sudo with no password."""
     cloud: Annotated[Literal["SECURE", "COMMUNITY"], Adjustable] = "SECURE"
     """Runpod's tier. Community hosts are cheaper, and not all have a public address."""
-    min_cuda: Annotated[str, Adjustable] = Field(default="", pattern=r"^(\d+\.\d+)?$")
-    """The oldest CUDA that a host may have. Default: 12.9 for prime-rl, and 13.0 for torch."""
     api_seconds: Annotated[float, Adjustable] = Field(default=60.0, gt=0)
     """Time for one request to Runpod."""
 
@@ -51,14 +55,25 @@ class RunpodBackend(CloudBackend):
     name = "runpod"
     Settings = RunpodSettings
     settings: RunpodSettings
-    advice = "If every pod does this, check in Runpod's console that the image can be pulled."
+    default_image = IMAGE
+    advice = (
+        "If every pod does this, check in the pod's log on Runpod's console that the image can be "
+        "pulled. prime-rl's has about 20 GB, in zstd layers that need Docker 23 on the host. "
+        "backends.runpod.image names another."
+    )
 
     @property
     def _api(self) -> Api:
         return Api(self.settings.api_seconds, self.settings.poll_seconds)
 
     def missing(self, run: RunSettings) -> list[str]:
-        return super().missing(run) + [_NO_KEY] * (not api_key())
+        lacking = super().missing(run)
+        return lacking if api_key() else [*lacking, _NO_KEY]
+
+    def hourly_price(self, offers: Sequence[Offer]) -> tuple[float, str]:
+        if (price := prices.expected_price(offers)) is None:
+            return super().hourly_price(offers)
+        return price, f"from secure prices of {prices.DATE}, by how often each GPU is in stock"
 
     def diagnose(self) -> list[Diagnosis]:
         if api_key():
@@ -75,9 +90,11 @@ class RunpodBackend(CloudBackend):
                 raise NoStock(f"{error.detail.rstrip('.')}.") from None
             self.machines.discard(machine.name)
             raise
+        except Unanswered as error:
+            raise NotCreated(str(error)) from None
         if pod["cost"] > machine.usd_per_hour:
             await self.end(_rental(pod))
-            raise NoStock(f"it came at ${pod['cost']:.2f} an hour, above the ceiling.")
+            raise _too_dear(pod["cost"], machine)
         price = pod["cost"] or machine.usd_per_hour
         return machine.model_copy(update={"id": pod["id"], "usd_per_hour": price})
 
@@ -116,23 +133,14 @@ class RunpodBackend(CloudBackend):
             if error.status != 404:
                 raise
 
-    @property
-    def _min_cuda(self) -> str:
-        """The image's vLLM is built for 12.9, and torch's wheels for 13.0."""
-        usual = "12.9" if self.fleet.settings.inner_trainer == "prime_rl" else "13.0"
-        return self.settings.min_cuda or usual
-
     async def _check_stock(self, machine: Machine) -> None:
         """The catalog reserves nothing, but it spares a request that can only fail."""
         query = {"include": "AVAILABILITY", "product": "POD", "count": machine.count}
-        query |= {"cloud": self.settings.cloud, "minCudaVersion": self._min_cuda}
+        query |= {"cloud": self.settings.cloud, "minCudaVersion": self.least_cuda}
         gpu = await self._api.call("GET", f"/v2/catalog/gpus/{quote(machine.gpu, safe='')}", query)
-        if (
-            price := gpu["price"][self.settings.cloud.lower()] * machine.count
-        ) > machine.usd_per_hour:
-            raise NoStock(
-                f"${price:.2f} an hour is above the ceiling of ${machine.usd_per_hour:.2f}."
-            )
+        price = gpu["price"][self.settings.cloud.lower()] * machine.count
+        if price > machine.usd_per_hour:
+            raise _too_dear(price, machine)
         if gpu.get("availability") == "NONE":
             raise NoStock("out of stock.")
 
@@ -140,11 +148,13 @@ class RunpodBackend(CloudBackend):
         settings = self.settings
         boot = Path(__file__).with_name("boot.sh").read_text()
         wait = WAIT_FOR_SILENCE.format(seconds=round(settings.silence_minutes * 60))
+        boot = boot.replace("wait_for_silence\n", wait)
+        boot = boot.replace("image_variables", " ".join(IMAGE_VARIABLES))
         # As base64, so that it doesn't matter how the arguments are split and expanded.
-        encoded = base64.b64encode(boot.replace("wait_for_silence\n", wait).encode()).decode()
+        encoded = base64.b64encode(boot.encode()).decode()
         body = {
             "name": machine.name,
-            "image": settings.image or IMAGE,
+            "image": self.image,
             "args": shlex.join(["bash", "-c", f"echo {encoded} | base64 -d | bash"]),
             "cloud": settings.cloud,
             "disk": settings.disk_gb,
@@ -153,7 +163,7 @@ class RunpodBackend(CloudBackend):
                 _MARK: self.machines.key().with_suffix(".pub").read_text().strip(),
                 "AITAI_API": self._api.url,
             },
-            "gpu": {"id": machine.gpu, "count": machine.count, "minCudaVersion": self._min_cuda},
+            "gpu": {"id": machine.gpu, "count": machine.count, "minCudaVersion": self.least_cuda},
         }
 
         async def made_anyway() -> dict[str, Any] | None:
@@ -189,6 +199,10 @@ class RunpodBackend(CloudBackend):
             if error.status == 404:
                 return None
             raise
+
+
+def _too_dear(price: float, machine: Machine) -> TooDear:
+    return TooDear(f"${price:.2f} an hour is above the ceiling of ${machine.usd_per_hour:.2f}.")
 
 
 def _rental(pod: dict[str, Any]) -> Rental:

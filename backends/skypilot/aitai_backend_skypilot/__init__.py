@@ -5,6 +5,7 @@ SkyPilot's dependencies clash with other plugins', so the user's own `sky` is ru
 
 import json
 import re
+import shlex
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -13,8 +14,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from aitai import Adjustable, AitaiError, Backend, NoStock, RunSettings, WorkerLost, hookimpl
+from aitai_backend_skypilot.accelerators import names_of
 from aitai_backend_ssh import (
+    IMAGE_VARIABLES,
     WAIT_FOR_SILENCE,
+    Checklist,
     CloudBackend,
     CloudSettings,
     Host,
@@ -31,6 +35,8 @@ _END_WHEN_IDLE = ("--down", "--idle-minutes-to-autostop", "1", "--wait-for", "jo
 LAUNCH = ("launch", "--yes", "--detach-run", *_END_WHEN_IDLE, "--cluster")
 STATUS = ("status", "--output", "json")
 DOWN = ("down", "--yes")
+CONTAINER_VARIABLES = "/proc/1/environ"
+"""The container's first process has the variables that its image set."""
 
 _NO_STOCK = re.compile(r"ResourcesUnavailableError|No resource satisfying|Failed to provision")
 _NO_CLOUD = re.compile(r"NoCloudAccessError|access is not set up|not enabled")
@@ -41,22 +47,25 @@ class SkySettings(CloudSettings):
     """The program, in an environment of its own."""
     resources: dict[str, Any] = Field(default_factory=dict)
     """More keys for the task's `resources`, such as infra or use_spot."""
-    boot_minutes: Annotated[float, Adjustable] = Field(default=30.0, gt=0)
-    """A cluster that can't be logged in to by then is given up."""
+    user: str = ""
+    """The image's user, to log in as on Runpod. Default: appuser, or root if you name an image."""
 
 
-def task(offer: Offer, settings: SkySettings) -> dict[str, Any]:
+def task(offer: Offer, settings: SkySettings, image: str = IMAGE) -> dict[str, Any]:
     """Its one job waits for the controller's silence. SkyPilot then finds it idle, and ends it."""
-    # Its catalog has RTXA5000 for NVIDIA RTX A5000.
-    accelerator = re.sub(r"NVIDIA|GeForce|\s", "", offer.gpu)
     resources = {
-        "accelerators": f"{accelerator}:{offer.count}",
+        "accelerators": dict.fromkeys(names_of(offer.gpu), offer.count),
         "max_hourly_cost": offer.usd_per_hour,
         "disk_size": settings.disk_gb,
-        "image_id": f"docker:{settings.image or IMAGE}",
+        "image_id": f"docker:{settings.image or image}",
     }
     wait = WAIT_FOR_SILENCE.format(seconds=round(settings.silence_minutes * 60))
-    return {"resources": resources | settings.resources, "run": wait}
+    user = settings.user or ("root" if settings.image else "appuser")
+    return {
+        "resources": resources | settings.resources,
+        "envs": {"SKYPILOT_RUNPOD_DOCKER_USERNAME": user},
+        "run": wait,
+    }
 
 
 class SkyBackend(CloudBackend):
@@ -65,6 +74,7 @@ class SkyBackend(CloudBackend):
     name = "skypilot"
     Settings = SkySettings
     settings: SkySettings
+    default_image = IMAGE
 
     def missing(self, run: RunSettings) -> list[str]:
         fix = "Install SkyPilot in an environment of its own, and set backends.skypilot.sky."
@@ -76,7 +86,7 @@ class SkyBackend(CloudBackend):
     async def create(self, machine: Machine) -> Machine:
         """SkyPilot doesn't report a price, so the machine is billed at its rung's ceiling."""
         path = self.machines.private / f"{machine.name}.yaml"
-        path.write_text(json.dumps(task(machine, self.settings)))  # JSON is YAML.
+        path.write_text(json.dumps(task(machine, self.settings, self.image)))  # JSON is YAML.
         command = [self.settings.sky, *LAUNCH, machine.name, str(path)]
         code, output, errors = await run_program(command, seconds=self.settings.boot_minutes * 60)
         if code:
@@ -95,6 +105,15 @@ class SkyBackend(CloudBackend):
     async def address(self, machine: Machine) -> Host:
         config = Path.home() / ".sky/generated/ssh" / machine.name
         return Host(destination=machine.name, options=("-F", str(config)))
+
+    async def prepare(self, host: Host, checklist: Checklist) -> None:
+        """A login lacks the image's variables, so they are put where every command reads them."""
+        read = f"{{ cat {CONTAINER_VARIABLES} || sudo -n cat {CONTAINER_VARIABLES}; }} 2> /dev/null"
+        pick = f"tr '\\0' '\\n' | grep -E '^({'|'.join(IMAGE_VARIABLES)})='"
+        found = await host.run(f"{read} | {pick} || true")
+        exports = "".join(f"export {shlex.quote(line)}\n" for line in found.decode().splitlines())
+        await host.run('cat > "$HOME/.aitai/environment"', exports.encode())
+        await super().prepare(host, checklist)
 
     async def exists(self, machine: Machine) -> bool:
         try:

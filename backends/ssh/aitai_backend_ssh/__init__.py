@@ -9,26 +9,40 @@ from collections.abc import Callable
 import click
 
 from aitai import Backend, hookimpl
-from aitai_backend_ssh.cloud import CloudBackend, CloudSettings
-from aitai_backend_ssh.connection import Host, last_words, run_program
-from aitai_backend_ssh.machines import Machine, Offer, Rental, is_ours
+from aitai_backend_ssh.checklist import Checklist
+from aitai_backend_ssh.cloud import IMAGE_VARIABLES, CloudBackend, CloudSettings
+from aitai_backend_ssh.connection import Host, last_words, run_program, to_the_end
+from aitai_backend_ssh.machines import Machine, Machines, Offer, Rental, is_ours
 from aitai_backend_ssh.own import SshBackend
 from aitai_backend_ssh.pods import pods
-from aitai_backend_ssh.remote import WAIT_FOR_SILENCE, RemoteBackend, RemoteSettings
+from aitai_backend_ssh.proof import PROOF, Claim, Verdict
+from aitai_backend_ssh.remote import WAIT_FOR_SILENCE, NotCreated, RemoteBackend, TooDear
+from aitai_backend_ssh.replica import versions_needed
+from aitai_backend_ssh.settings import RemoteSettings
 
 __all__ = [
+    "IMAGE_VARIABLES",
+    "PROOF",
     "WAIT_FOR_SILENCE",
+    "Checklist",
+    "Claim",
     "CloudBackend",
     "CloudSettings",
     "Host",
     "Machine",
+    "Machines",
+    "NotCreated",
     "Offer",
     "RemoteBackend",
     "RemoteSettings",
     "Rental",
+    "TooDear",
+    "Verdict",
     "is_ours",
     "last_words",
     "run_program",
+    "to_the_end",
+    "versions_needed",
 ]
 
 

@@ -5,9 +5,12 @@ import contextlib
 import os
 import shlex
 import signal
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from typing import TypeVar
 
 from aitai import Frozen, WorkerLost
+
+T = TypeVar("T")
 
 SSH_FAILED = 255
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=10", "LogLevel=ERROR")
@@ -30,7 +33,7 @@ class Host(Frozen):
         # A job runs there, so the user's agent stays here whatever their configuration says.
         return ["ssh", "-T", "-a", *self.options, *defaults, "--", self.destination, remote]
 
-    async def run(self, script: str, feed: bytes = b"", seconds: float = 600) -> bytes:
+    async def run(self, script: str, feed: bytes = b"", seconds: float | None = 600) -> bytes:
         code, output, said = await run_program(self.command(script), feed, seconds)
         if code:
             failure = Disconnected if code == SSH_FAILED else WorkerLost
@@ -43,11 +46,13 @@ def last_words(output: bytes, lines: int = 3) -> str:
 
 
 @contextlib.asynccontextmanager
-async def started(command: Sequence[str]) -> AsyncIterator[asyncio.subprocess.Process]:
+async def started(
+    command: Sequence[str], env: Mapping[str, str] | None = None
+) -> AsyncIterator[asyncio.subprocess.Process]:
     """Out of the terminal's reach, so that Ctrl-C can't cut a clean-up short."""
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        *command, stdin=pipe, stdout=pipe, stderr=pipe, limit=2**26, start_new_session=True
+        *command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, limit=2**26, start_new_session=True
     )
     try:
         yield process
@@ -59,12 +64,24 @@ async def started(command: Sequence[str]) -> AsyncIterator[asyncio.subprocess.Pr
 
 
 async def run_program(
-    command: Sequence[str], feed: bytes = b"", seconds: float = 600
+    command: Sequence[str],
+    feed: bytes = b"",
+    seconds: float | None = 600,
+    env: Mapping[str, str] | None = None,
 ) -> tuple[int, bytes, bytes]:
     """Its exit code, output and errors. One that takes too long counts as a failed connection."""
-    async with started(command) as process:
+    async with started(command, env) as process:
         try:
             output, said = await asyncio.wait_for(process.communicate(feed), seconds)
         except TimeoutError:
             return SSH_FAILED, b"", f"no answer in {seconds:g} s".encode()
         return await process.wait(), output, said
+
+
+async def to_the_end(work: Awaitable[T]) -> T:
+    """Machines cost money, so no cancellation cuts their clean-up short."""
+    task = asyncio.ensure_future(work)
+    while not task.done():
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.shield(task)
+    return task.result()

@@ -7,7 +7,6 @@ when the controller has not touched its heartbeat for SECONDS.
 
 import asyncio
 import contextlib
-import fcntl
 import os
 import socket
 import subprocess
@@ -15,7 +14,19 @@ import sys
 import time
 from pathlib import Path
 
-from aitai import Order, Progress, Report, Result, Worker, WorkerLost, WorkerProcess, write_json
+import filelock
+
+from aitai import (
+    Order,
+    Progress,
+    Result,
+    Worker,
+    WorkerLost,
+    WorkerMessage,
+    WorkerProcess,
+    result_of,
+    write_json,
+)
 
 HEARTBEAT = "heartbeat"
 _SOCKET = "keeper.socket"  # Relative, since a socket's path has to be short.
@@ -53,7 +64,7 @@ class Keeper:
                     await asyncio.shield(self._current[1])
             finally:
                 self._listeners.discard(writer)
-            _send(writer, Report(result=Result.model_validate_json(result.read_bytes())))
+            _send(writer, WorkerMessage(result=Result.model_validate_json(result.read_bytes())))
             await writer.drain()
 
     async def _carry_out(self, order: Order) -> None:
@@ -65,17 +76,17 @@ class Keeper:
             result = await self._worker.run(order, self._relay)
         except WorkerLost as error:
             self._worker = None
-            suspect = order.work.kind == "train" and self._progress.stage != "starting"
-            result = Result(status="lost", error=str(error), retry=True, suspect=suspect)
+            running = order.work.kind == "train" and self._progress.stage != "starting"
+            result = result_of(error, job_was_running=running, worker_died=True)
         write_json(order.folder / _RESULT, result)
 
     def _relay(self, progress: Progress) -> None:
         self._progress = progress
         for writer in self._listeners:
-            _send(writer, Report(progress=progress))
+            _send(writer, WorkerMessage(progress=progress))
 
 
-def _send(writer: asyncio.StreamWriter, report: Report) -> None:
+def _send(writer: asyncio.StreamWriter, report: WorkerMessage) -> None:
     if not writer.is_closing():
         writer.write(report.model_dump_json().encode() + b"\n")
 
@@ -102,8 +113,8 @@ def attach(seconds: str) -> None:
 
 
 def serve(seconds: str) -> None:
-    with Path("keeper.lock").open("w") as lock, contextlib.suppress(BlockingIOError):
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    """Does nothing if another keeper has this home."""
+    with contextlib.suppress(filelock.Timeout), filelock.FileLock("keeper.lock", blocking=False):
         asyncio.run(Keeper().serve(float(seconds)))
 
 

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from aitai import (
@@ -11,10 +12,12 @@ from aitai import (
     Fleet,
     Frozen,
     RunFolder,
+    Work,
     cache_folder,
     derive_seed,
     write_json,
 )
+from aitai_backend_ssh.checklist import Checklist
 from aitai_backend_ssh.connection import Host
 
 _NAME = re.compile(r"aitai-[a-z0-9-]+-(?P<run>[0-9a-f]{8})-\d+")
@@ -68,14 +71,22 @@ def is_ours(name: str) -> bool:
     return _NAME.fullmatch(name) is not None
 
 
+def home_of(name: str) -> str:
+    """The folder on a machine that holds its work, for a shell."""
+    return f'"$HOME/.aitai/machines/{name}"'
+
+
 def _private(run: str) -> Path:
     return cache_folder() / "runs" / run
 
 
 class Machines:
+    """Each is charged for as it goes: for `boot` until it is ready, then for `work` or `idle`."""
+
     def __init__(self, fleet: Fleet) -> None:
         folder: RunFolder = fleet.folder
         self._root, self._ledger = folder.root / "machines", fleet.ledger
+        self._log, self._say = folder.worker_log, fleet.warn
         run = f"{derive_seed(folder.info.started.isoformat()):016x}"[-8:]
         slug = re.sub("[^a-z0-9]+", "-", folder.root.name.lower())[:24].strip("-") or "run"
         self._prefix, self._suffix = f"aitai-{slug}", f"-{run}-"
@@ -86,7 +97,8 @@ class Machines:
         records = [Machine.model_validate_json(p.read_bytes()) for p in self._root.glob("*.json")]
         self._count = max((int(each.name.rpartition("-")[2]) for each in records), default=0)
         self.living = {machine.name: machine for machine in records if not machine.gone}
-        self._doing: dict[str, tuple[str, str | None]] = {}
+        self._working_on: dict[str, Work] = {}
+        self._any_was_ready = False
 
     @property
     def asked(self) -> bool:
@@ -142,21 +154,62 @@ class Machines:
             del self.living[name]
             self.accrue()
 
-    def turn_to(self, name: str, what: str, episode: str | None = None) -> None:
-        """Charge for what the machine has been doing, and note what it does from now on."""
+    def checklist(self, name: str) -> Checklist:
+        """It is printed, unless another machine has already passed."""
+        if self._any_was_ready:
+            return Checklist(lambda check: None)
+        self._say(f"Checking {name} ({self.living[name].label}):")
+        return Checklist(lambda check: self._say(str(check)))
+
+    def mark_ready(self, name: str) -> None:
         self.bill(name)
-        self._doing[name] = what, episode
+        self.update(name, ready=True)
+        self._any_was_ready = True
+
+    def adopt(self, name: str) -> None:
+        """For one that outlived an earlier controller."""
+        work = self.living[name].work
+        self._say(f"Adopted {name}, with {work}." if work else f"Adopted {name}.")
+        self.mark_ready(name)
+
+    def begin_work(self, name: str, work: Work) -> None:
+        self.bill(name)
+        self._working_on[name] = work
+
+    def end_work(self, name: str) -> None:
+        self.update(name, work=None)
+        self.bill(name)
+        del self._working_on[name]
+
+    def keep_log(self, name: str, text: bytes) -> None:
+        """Add what a machine printed to the run's log, under its name."""
+        if text.strip():
+            with suppress(OSError), self._log.open("ab") as log:
+                log.write(f"--- {name}\n".encode() + text.rstrip() + b"\n")
+
+    def restart_clock(self, name: str) -> None:
+        """Leave out the time since it was last charged for, such as a wait in a queue."""
+        self.living[name] = self.living[name].model_copy(update={"billed_until": time.time()})
 
     def bill(self, name: str, at_most_seconds: float = float("inf")) -> None:
         machine, now = self.living[name], time.time()
         seconds = min(max(0.0, now - machine.billed_until), at_most_seconds)
-        what, episode = self._doing.get(name, ("idle" if machine.ready else "boot", None))
+        what, episode, once = "idle" if machine.ready else "boot", None, False
+        if work := self._working_on.get(name):
+            # Baselines and the final scoring are done once, however many steps a run has.
+            what, once = "work", work.kind != "train"
+            episode = None if once else work.id
         usd = machine.usd_per_hour * seconds / 3600 if machine.usd_per_hour else None
         self.living[name] = machine.model_copy(update={"billed_until": now})
         self.accrue()
         self._ledger.add(
             Charge(
-                what=what, usd=usd, episode=episode, gpu=machine.label, amounts={"seconds": seconds}
+                what=what,
+                usd=usd,
+                episode=episode,
+                once=once,
+                gpu=machine.label,
+                amounts={"seconds": seconds},
             )
         )
         self.update(name)

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from aitai import Adjustable, Expense, RunSettings, WorkerLost
 from aitai_backend_ssh.connection import Host
-from aitai_backend_ssh.machines import Machine, Offer
-from aitai_backend_ssh.remote import RemoteBackend, RemoteSettings
+from aitai_backend_ssh.machines import Machine, Offer, home_of
+from aitai_backend_ssh.remote import RemoteBackend
+from aitai_backend_ssh.settings import RemoteSettings
 
 Words = Annotated[
     tuple[str, ...],
@@ -39,11 +39,6 @@ class SshBackend(RemoteBackend):
     settings: SshSettings
     advice = "Check that `ssh` reaches it with no question and no password."
 
-    @cached_property
-    def _tried(self) -> list[str]:
-        """So that a host which is down goes to the back."""
-        return []
-
     def missing(self, run: RunSettings) -> list[str]:
         hosts = (
             [] if self.settings.hosts else ["The ssh backend has no host. Set backends.ssh.hosts."]
@@ -61,13 +56,9 @@ class SshBackend(RemoteBackend):
         free = [
             host for host in dict.fromkeys(map(str.strip, self.settings.hosts)) if host not in busy
         ]
-        return [
-            Offer(gpu=host, usd_per_hour=self.settings.usd_per_hour)
-            for host in sorted(free, key=self._tried.count)
-        ]
+        return [Offer(gpu=host, usd_per_hour=self.settings.usd_per_hour) for host in free]
 
     async def create(self, machine: Machine) -> Machine:
-        self._tried.append(machine.gpu)
         return machine.model_copy(update={"id": machine.gpu})
 
     async def address(self, machine: Machine) -> Host:
@@ -80,4 +71,4 @@ class SshBackend(RemoteBackend):
         """Its keeper then ends. If the host is out of reach, the silence does that."""
         with suppress(WorkerLost):
             if machine.host:
-                await machine.host.run(f"rm -rf {self.home_of(machine.name)}", seconds=60)
+                await machine.host.run(f"rm -rf {home_of(machine.name)}", seconds=60)

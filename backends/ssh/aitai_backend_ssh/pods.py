@@ -8,7 +8,7 @@ import click
 from aitai import (
     AitaiError,
     RunFolder,
-    Setup,
+    RunPlugins,
     UsageError,
     installed,
     load_settings,
@@ -78,13 +78,13 @@ def stop(
 
 
 async def _found(name: str | None, overrides: tuple[str, ...]) -> list[tuple[CloudBackend, Rental]]:
-    setup = Setup(load_settings(backend=name, overrides=overrides))
+    plugins = RunPlugins(load_settings(backend=name, overrides=overrides))
     clouds: list[CloudBackend] = [
-        setup.make("backends", entry.name)
+        plugins.make("backends", entry.name)
         for entry in installed().entries("backends")
         if issubclass(entry.value, CloudBackend) and name in (None, entry.name)
     ]
-    lacking = {cloud.name: cloud.missing(setup.settings) for cloud in clouds}
+    lacking = {cloud.name: cloud.missing(plugins.settings) for cloud in clouds}
     if all(lacking.values()):
         reasons = [line for lines in lacking.values() for line in lines]
         raise AitaiError(

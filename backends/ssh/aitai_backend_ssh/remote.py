@@ -1,38 +1,26 @@
 """The life of a machine, from the request for it to its end, for any provider."""
 
 import asyncio
-import shlex
 import shutil
 import time
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, ClassVar, TypeVar
+from typing import ClassVar
 
-from pydantic import Field
+import tenacity
 
 import aitai
-from aitai import (
-    Adjustable,
-    AitaiError,
-    Backend,
-    Fleet,
-    NoStock,
-    RunSettings,
-    Setup,
-    Worker,
-    WorkerLost,
-)
-from aitai_backend_ssh import replica
-from aitai_backend_ssh.connection import Disconnected, Host, last_words, run_program
-from aitai_backend_ssh.install import UNFIT
-from aitai_backend_ssh.machines import Machine, Machines, Offer
-from aitai_backend_ssh.proof import Claim, Verdict
+from aitai import AitaiError, Backend, CapReached, Fleet, NoStock, RunSettings, Worker, WorkerLost
+from aitai_backend_ssh.checklist import Checklist
+from aitai_backend_ssh.connection import Disconnected, Host, to_the_end
+from aitai_backend_ssh.machines import Machine, Machines, Offer, home_of
+from aitai_backend_ssh.preparation import Preparation
+from aitai_backend_ssh.settings import RemoteSettings
+from aitai_backend_ssh.track_record import TrackRecord
 from aitai_backend_ssh.worker import RemoteWorker
-
-T = TypeVar("T")
 
 WAIT_FOR_SILENCE = """mkdir -p "$HOME/.aitai" && touch "$HOME/.aitai/heartbeat"
 while [ $(( $(date +%s) - $(stat -c %Y "$HOME/.aitai/heartbeat") )) -lt {seconds} ]
@@ -44,19 +32,12 @@ _BILL_SECONDS = 300
 _STOP_SECONDS = 30
 
 
-class RemoteSettings(aitai.Settings):
-    python: Annotated[str, Adjustable] = "python3"
-    """A Python of 3.11 to 3.13 there. The worker gets an environment of its own from it."""
-    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = Field(default_factory=dict)
-    """Variables for the worker, such as HF_HOME. They are stored in run.json, so give no secret."""
-    boot_minutes: Annotated[float, Adjustable] = Field(default=15.0, gt=0)
-    """A machine that can't be logged in to by then is given up."""
-    reconnect_seconds: Annotated[float, Adjustable] = Field(default=300.0, ge=0)
-    """How long a dropped connection is tried again, while its job goes on."""
-    silence_minutes: Annotated[float, Adjustable] = Field(default=20.0, gt=0)
-    """After this long with no word from the controller, a worker or a rented machine ends."""
-    poll_seconds: Annotated[float, Adjustable] = Field(default=5.0, gt=0)
-    """Between two looks at a machine that isn't answering yet."""
+class TooDear(NoStock):
+    """The machine costs more than its offer allows."""
+
+
+class NotCreated(WorkerLost):
+    """The provider failed to make a machine of this kind, although it may make another kind."""
 
 
 class RemoteBackend(Backend):
@@ -64,6 +45,7 @@ class RemoteBackend(Backend):
 
     Settings: ClassVar[type[aitai.Settings]] = RemoteSettings
     settings: RemoteSettings
+    folders = ("machines",)
     fleet: Fleet
     machines: Machines
     advice: ClassVar[str] = ""
@@ -89,12 +71,16 @@ class RemoteBackend(Backend):
     async def destroy(self, machine: Machine) -> None:
         """Also for one whose `id` isn't known, and one that is already gone."""
 
+    async def prepare(self, host: Host, checklist: Checklist) -> None:
+        """Called after the first login, before anything is installed."""
+
     def missing(self, run: RunSettings) -> list[str]:
         return [] if shutil.which("ssh") else ["There is no ssh. Install OpenSSH's client."]
 
     @asynccontextmanager
     async def session(self, fleet: Fleet) -> AsyncIterator[Sequence[tuple[Worker, str | None]]]:
         self.fleet, self.machines = fleet, Machines(fleet)
+        self._track_record = TrackRecord()
         self._releases: dict[str, asyncio.Task[None]] = {}
         tending = [asyncio.create_task(self._watch_the_bill()), asyncio.create_task(self._beat())]
         try:
@@ -103,24 +89,37 @@ class RemoteBackend(Backend):
         finally:
             for task in tending:
                 task.cancel()
-            await _to_the_end(self.clear_up())
+            await to_the_end(self.clear_up())
 
     async def clear_up(self) -> None:
         await asyncio.gather(*map(self.release, list(self.machines.living)))
 
     async def start_worker(self, run: RunSettings, log: Path) -> Worker:
-        refusals: list[AitaiError] = []
-        for offer in self.offers():
-            # A machine is worth starting only if its boot and one job fit under the cap.
-            usd = offer.usd_per_hour * self.first_job_hours(run)
-            try:
-                with self.fleet.ledger.hold(usd, "a new machine with its first job"):
-                    return await self._start(offer)
-            except (NoStock, aitai.CapReached) as error:
-                refusals.append(error)
-        if refusals and all(isinstance(error, aitai.CapReached) for error in refusals):
-            raise refusals[0]
-        raise NoStock(f"No machine can be had. {' '.join(map(str, refusals))}".strip())
+        refusals: dict[Offer, AitaiError] = {}
+
+        def next_offer() -> Offer | None:
+            return self._track_record.best(o for o in self.offers() if o not in refusals)
+
+        while offer := next_offer():
+            async with self._track_record.turn(offer):
+                if offer != next_offer():
+                    continue  # The machine whose trial this one waited for has failed.
+                # A machine is worth starting only if its boot and one job fit under the cap.
+                usd = offer.usd_per_hour * self.first_job_hours(run)
+                try:
+                    with self.fleet.ledger.hold(usd, "a new machine with its first job"):
+                        return await self._start(offer)
+                except (NoStock, NotCreated, CapReached) as error:
+                    refusals[offer] = error
+        raise self.why_no_machine(list(refusals.values()))
+
+    def why_no_machine(self, refusals: Sequence[AitaiError]) -> AitaiError:
+        """The error for when every offer was refused. Only `NoStock` makes the pool wait."""
+        if refusals and all(isinstance(error, CapReached) for error in refusals):
+            return refusals[0]
+        message = " ".join(["No machine can be had.", *map(str, refusals)])
+        broken = refusals and all(isinstance(error, NotCreated) for error in refusals)
+        return WorkerLost(message) if broken else NoStock(message)
 
     def first_job_hours(self, run: RunSettings) -> float:
         return self.settings.boot_minutes / 60 + run.job.max_seconds / 3600
@@ -131,92 +130,85 @@ class RemoteBackend(Backend):
         await asyncio.shield(self._releases[name])
 
     def home_of(self, name: str) -> str:
-        return f'"$HOME/.aitai/machines/{name}"'
+        return home_of(name)
 
     @property
     def exports(self) -> str:
-        pairs = self.settings.env.items()
-        return "".join(f"export {name}={shlex.quote(value)} && " for name, value in pairs)
+        return self.settings.exports
 
     @cached_property
-    def _replica(self) -> replica.Replica:
-        return replica.pack(self.fleet.settings)
-
-    @property
-    def _environment(self) -> str:
-        return f'"$HOME/.aitai/environments/{self._replica.digest}"'
+    def _preparation(self) -> Preparation:
+        return Preparation(self.fleet, self.settings, self.machines)
 
     async def _start(self, offer: Offer) -> Worker:
-        _ = self._replica  # If it can't be packed, nothing has been rented for it.
-        machines = self.machines
+        preparation, machines = self._preparation, self.machines
         name = machines.open(offer).name
         try:
-            try:
-                made = await self.create(machines.living[name])
-            except NoStock as error:
-                machines.discard(name)
-                raise NoStock(f"{offer.label}: {error}") from None
-            machines.update(name, id=made.id, usd_per_hour=made.usd_per_hour)
-            host = await self._reach(name)
-            await self._replicate(name, host)
-            machines.turn_to(name, "idle")
-            machines.update(name, ready=True)
-            return RemoteWorker(self, name, host)
-        except BaseException:
+            await self._create(name)
+            checklist = machines.checklist(name)
+            with checklist.timed("it boots, and takes a login"):
+                host = await self._reach(name)
+            await self.prepare(host, checklist)
+            with checklist.timed("the worker installs"):
+                await preparation.install(name, host)
+            await preparation.prove(name, host, checklist)
+            machines.mark_ready(name)
+        except BaseException as error:
+            if isinstance(error, WorkerLost) and not isinstance(error, NoStock):
+                self._track_record.failed(offer)
             if name in machines.living:
                 await self.release(name)
             raise
+        self._track_record.came_up(offer)
+        return RemoteWorker(self, name, host)
+
+    async def _create(self, name: str) -> None:
+        machine = self.machines.living[name]
+        try:
+            made = await self.create(machine)
+        except NoStock as error:
+            self.machines.discard(name)
+            kind = TooDear if isinstance(error, TooDear) else NoStock
+            raise kind(f"{machine.label}: {error}") from None
+        except NotCreated as error:
+            raise NotCreated(f"{machine.label}: {error}") from None
+        self.machines.update(name, id=made.id, usd_per_hour=made.usd_per_hour)
 
     async def _reach(self, name: str) -> Host:
         cause = "it got no address"
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self.settings.boot_minutes * 60):
-                while True:
-                    try:
-                        if host := await self.address(self.machines.living[name]):
-                            home = self.home_of(name)
-                            await host.run(f"mkdir -p {home} && touch {home}/heartbeat")
-                            self.machines.update(name, host=host)
-                            return host
-                    except Disconnected as error:
-                        cause = str(error)
-                    await asyncio.sleep(self.settings.poll_seconds)
-        waited = f"{self.settings.boot_minutes:g} minutes"
-        raise WorkerLost(f"{name} wasn't up after {waited}: {cause}. {self.advice}".strip())
 
-    async def _replicate(self, name: str, host: Host) -> None:
-        packed, settings = self._replica, self.fleet.settings
-        enter, python = f"cd {self.home_of(name)} && {self.exports}", self.settings.python
-        script = (
-            f"{enter} mkdir -p replica && tar -xzmof - -C replica && {shlex.quote(python)} "
-            f"replica/install.py {self._environment} && ln -s {self._environment} env"
+        @tenacity.retry(
+            retry=tenacity.retry_if_exception_type(Disconnected),
+            wait=tenacity.wait_fixed(self.settings.poll_seconds),
         )
-        code, _, said = await run_program(host.command(script), packed.archive, seconds=3600)
-        if code:
-            failure = AitaiError if code in (UNFIT, 127) else WorkerLost
-            raise failure(f"The worker doesn't install on {name}: {last_words(said, 6)}")
-        confined = bool(settings.agent) and Setup(settings).agent.writes_code
-        claim = Claim(
-            settings=replica.over_there(settings), versions=packed.versions, confined=confined
-        )
-        script = f"{enter} env/bin/python -P -m aitai_backend_ssh.proof"
-        answer = await host.run(script, claim.model_dump_json().encode(), seconds=3600)
-        verdict = Verdict.model_validate_json(answer.splitlines()[-1])
-        if verdict.fault:
-            failure = AitaiError if verdict.everywhere else WorkerLost
-            raise failure(f"The machine {name} is not fit for this run. {verdict.fault}")
+        async def log_in() -> Host:
+            nonlocal cause
+            if not (host := await self.address(self.machines.living[name])):
+                raise tenacity.TryAgain
+            try:
+                await host.run(f"mkdir -p {home_of(name)} && touch {home_of(name)}/heartbeat")
+            except Disconnected as error:
+                cause = str(error).rstrip(".")
+                raise
+            return host
+
+        try:
+            host = await asyncio.wait_for(log_in(), self.settings.boot_minutes * 60)
+        except TimeoutError:
+            waited = f"{self.settings.boot_minutes:g} minutes (backends.{self.name}.boot_minutes)"
+            message = f"{name} wasn't up after {waited}: {cause}. {self.advice}"
+            raise WorkerLost(message.strip()) from None
+        self.machines.update(name, host=host)
+        return host
 
     async def _adopt(self, name: str) -> tuple[Worker, str | None] | None:
         machine = self.machines.living[name]
         with suppress(WorkerLost):
             if machine.ready and machine.host and await self.exists(machine):
-                home = self.home_of(name)
-                same = f'[ "$(readlink {home}/env)" = {self._environment} ]'
+                home = home_of(name)
+                same = f'[ "$(readlink {home}/env)" = {self._preparation.environment} ]'
                 await machine.host.run(f"{same} && touch {home}/heartbeat", seconds=60)
-                self.fleet.warn(
-                    f"Adopted {name}" + (f", with {machine.work}." if machine.work else ".")
-                )
-                self.machines.turn_to(name, "idle")
+                self.machines.adopt(name)
                 return RemoteWorker(self, name, machine.host), machine.work
         if not await self.exists(machine):
             # It can't have lived longer than it took to notice the silence.
@@ -226,12 +218,20 @@ class RemoteBackend(Backend):
 
     async def _release(self, name: str) -> None:
         try:
-            await self.destroy(self.machines.living[name])
+            await self._destroy_and_close(name)
         except AitaiError as error:
             self.fleet.warn(f"Warning: {name} may still be running: {error} Try `aitai pods stop`.")
-            return
+            # With a heartbeat from long ago, the machine's own watchdog ends it now.
+            await _set_heartbeat(self.machines.living[name], "-t 200001010000")
+
+    async def _destroy_and_close(self, name: str) -> None:
+        await self.destroy(self.machines.living[name])
         with suppress(OSError):
             self.machines.close(name)
+
+    async def _destroy_again(self, name: str) -> None:
+        with suppress(AitaiError):  # The user was warned the first time.
+            await self._destroy_and_close(name)
 
     async def _watch_the_bill(self) -> None:
         machines, ledger = self.machines, self.fleet.ledger
@@ -247,21 +247,21 @@ class RemoteBackend(Backend):
                 self.fleet.halt(ledger.refusal(stopping, "stopping the machines"))
 
     async def _beat(self) -> None:
-        async def touch(machine: Machine) -> None:
-            with suppress(WorkerLost):
-                if machine.host:
-                    beats = f'"$HOME/.aitai/heartbeat" {self.home_of(machine.name)}/heartbeat'
-                    await machine.host.run(f"touch -c {beats}", seconds=30)
-
+        """Keeps the wanted machines alive, and tries again to end those that wouldn't end."""
         while True:
             await asyncio.sleep(min(60, self.settings.silence_minutes * 60 / 5))
-            await asyncio.gather(*map(touch, list(self.machines.living.values())))
+            wanted = []
+            for name, machine in self.machines.living.items():
+                if name not in self._releases:
+                    wanted.append(machine)
+                elif self._releases[name].done():
+                    self._releases[name] = asyncio.create_task(self._destroy_again(name))
+            await asyncio.gather(*map(_set_heartbeat, wanted))
 
 
-async def _to_the_end(work: Awaitable[T]) -> T:
-    """Machines cost money, so no cancellation cuts their clean-up short."""
-    task = asyncio.ensure_future(work)
-    while not task.done():
-        with suppress(asyncio.CancelledError):
-            await asyncio.shield(task)
-    return task.result()
+async def _set_heartbeat(machine: Machine, when: str = "") -> None:
+    """`when` is for `touch`, whose default is now."""
+    with suppress(WorkerLost):
+        if machine.host:
+            beats = f'"$HOME/.aitai/heartbeat" {home_of(machine.name)}/heartbeat'
+            await machine.host.run(f"touch -c {when} {beats}", seconds=30)

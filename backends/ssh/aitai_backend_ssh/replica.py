@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -27,8 +28,16 @@ class Replica:
     """Of the packages in it, and of what they name as dependencies."""
 
 
+class _Closure(NamedTuple):
+    shipped: list[metadata.Distribution]
+    """What no index has."""
+    libraries: dict[str, metadata.Distribution]
+    needs: set[str]
+    """What the shipped packages ask for of the libraries."""
+
+
 def pack(settings: RunSettings) -> Replica:
-    shipped, libraries, needs = _closure(_wanted(settings))
+    shipped, libraries, needs = closure = _closure(_wanted(settings))
     files = {f"site/{name}": path.read_bytes() for each in shipped for name, path in _files(each)}
     pins = {name: Version(each.version).public for name, each in sorted(libraries.items())}
     files["needs.json"] = json.dumps({"needs": sorted(needs), "pins": pins}).encode()
@@ -43,10 +52,19 @@ def pack(settings: RunSettings) -> Replica:
             entry.size = len(data)
             tar.addfile(entry, io.BytesIO(data))
             digest.update(name.encode() + hashlib.sha256(data).digest())
-    direct = {canonicalize_name(Requirement(need).name) for need in needs}
-    versions = {each.name: Version(each.version).public for each in shipped}
-    versions |= {name: version for name, version in pins.items() if name in direct}
-    return Replica(archive.getvalue(), digest.hexdigest()[:16], versions)
+    return Replica(archive.getvalue(), digest.hexdigest()[:16], _versions(closure))
+
+
+def versions_needed(settings: RunSettings) -> dict[str, str]:
+    """As `Replica.versions`, for a machine that is sent no replica."""
+    return _versions(_closure(_wanted(settings)))
+
+
+def _versions(closure: _Closure) -> dict[str, str]:
+    direct = {canonicalize_name(Requirement(need).name) for need in closure.needs}
+    named = {each.name: each for each in closure.shipped}
+    named |= {name: each for name, each in sorted(closure.libraries.items()) if name in direct}
+    return {name: Version(each.version).public for name, each in named.items()}
 
 
 def over_there(settings: RunSettings) -> RunSettings:
@@ -69,10 +87,8 @@ def _wanted(settings: RunSettings) -> set[str]:
     }
 
 
-def _closure(
-    names: set[str],
-) -> tuple[list[metadata.Distribution], dict[str, metadata.Distribution], set[str]]:
-    """What no index has, and so is shipped; the libraries; and what the former need of those."""
+def _closure(names: set[str]) -> _Closure:
+    """These distributions, and all that they depend on."""
     shipped: dict[str, metadata.Distribution] = {}
     libraries: dict[str, metadata.Distribution] = {}
     needs: set[str] = set()
@@ -96,7 +112,7 @@ def _closure(
             elif optional:
                 continue
             waiting.append((need, ships))
-    return list(shipped.values()), libraries, needs
+    return _Closure(list(shipped.values()), libraries, needs)
 
 
 def _is_local(distribution: metadata.Distribution) -> bool:

@@ -17,11 +17,12 @@ class RungSettings(aitai.Settings):
     max_usd_per_hour: float = Field(gt=0)
 
 
+# The ceiling for a pair is about a quarter above its price on Runpod in November 2026.
 _USUAL = {
     "NVIDIA RTX A5000": 0.7,
-    "NVIDIA A40": 1.0,
-    "NVIDIA GeForce RTX 4090": 1.6,
-    "NVIDIA RTX A6000": 1.2,
+    "NVIDIA A40": 1.5,
+    "NVIDIA GeForce RTX 4090": 2.25,
+    "NVIDIA RTX A6000": 1.75,
 }
 
 

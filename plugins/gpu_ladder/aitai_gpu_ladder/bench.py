@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import aitai
-from aitai import Frozen, NoStock, Rung, RunSettings, Setup, UsageError, options, terminal
+from aitai import Frozen, NoStock, Rung, RunPlugins, RunSettings, UsageError, options, terminal
 
 
 class Cell(Frozen):
@@ -50,15 +50,7 @@ def bench(family: str, out: Path, as_json: bool, **values: Any) -> None:
     if as_json:
         terminal.echo_json({"cells": cells, "ladder": ladder})
     else:
-        rows = [
-            [
-                c.rung.gpu,
-                c.model,
-                *([f"{c.seconds / 60:.1f}", f"{c.usd:.3f}"] if c.seconds and c.usd else "--"),
-                c.note,
-            ]
-            for c in cells
-        ]
+        rows = [_row(cell) for cell in cells]
         terminal.draw(terminal.table(["GPU", "model", "minutes>", "$ a job>", ""], rows))
         if ladder:
             terminal.echo(
@@ -68,10 +60,15 @@ def bench(family: str, out: Path, as_json: bool, **values: Any) -> None:
         raise aitai.AitaiError("No GPU ran every model, so there is no ladder.")
 
 
+def _row(cell: Cell) -> list[str]:
+    minutes = f"{cell.seconds / 60:.1f}" if cell.seconds else "-"
+    return [cell.rung.gpu, cell.model, minutes, f"{cell.usd:.3f}" if cell.usd else "-", cell.note]
+
+
 def measure(settings: RunSettings, family: str, out: Path) -> list[Cell]:
-    setup, left, cells = Setup(settings), settings.max_usd or 0.0, []
-    for row, rung in enumerate(setup.gpu_ladder.rungs(), start=1):
-        for column, model in enumerate(setup.limits.models, start=1):
+    plugins, left, cells = RunPlugins(settings), settings.max_usd or 0.0, []
+    for row, rung in enumerate(plugins.gpu_ladder.rungs(), start=1):
+        for column, model in enumerate(plugins.limits.models, start=1):
             changes = {
                 "gpu_ladder": "priority",
                 "gpu_ladders": {"priority": {"rungs": [rung.model_dump()]}},
