@@ -145,6 +145,14 @@ def test_tasks_come_in_the_tasksets_order_and_cycle(setup, tiny_model, tmp_path)
     assert host.begun == [0, 0, 1, 1, 2, 2, 0, 0, 1, 1, 2, 2]
 
 
+def test_a_step_reports_each_rollout_with_its_grade_and_advantage(setup, tiny_model, tmp_path):
+    [step], _ = train(setup, tiny_model, tmp_path, Rubric(short), max_steps=1)
+    rewards = [short(each.rollout.messages[-1].content) for each in step.rollouts]
+    assert len(rewards) == 16 and 0 < fmean(rewards) == step.reward < 1
+    assert [each.advantage for each in step.rollouts[:4]] == grpo.advantages(rewards[:4])
+    assert {each.prompt for each in step.rollouts} == {"Say something"}
+
+
 def test_a_rubric_that_prefers_nothing_leaves_the_model_as_it_was(setup, tiny_model, tmp_path):
     curve, weights = train(setup, tiny_model, tmp_path, Rubric(lambda text: 0.1))
     assert len(curve) == 3

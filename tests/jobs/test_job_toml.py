@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 import aitai
 from aitai import Setup
+from aitai_torch_engine.recipe import Recipe
 from aitai_verifiers_jobs import job_toml
 
 RULES = Setup(aitai.load_settings(overrides=["job.models=small,large"])).rules(None)
@@ -136,3 +137,23 @@ def test_a_job_with_no_supervised_table_means_the_same_whatever_is_allowed(tmp_p
     alone, _ = job_toml.check(tmp_path, rules_with("rl"))
     assert both.parameters["supervised.max_steps"] == 0
     assert alone.parameters == {k: v for k, v in both.parameters.items() if "supervised" not in k}
+
+
+@given(
+    kind=st.sampled_from(["linear", "cosine"]),
+    steps=st.integers(1, 4),
+    warmup=st.integers(0, 2),
+    decay=st.integers(0, 2),
+)
+def test_a_schedule_gets_a_warning_just_if_its_last_rate_is_zero(
+    tmp_path_factory, kind, steps, warmup, decay
+):
+    folder = tmp_path_factory.mktemp("job")
+    schedule = f'{{type = "{kind}", warmup_steps = {warmup}, decay_steps = {decay}}}'
+    text = f'model = "small"\n[prime_rl]\nmax_steps = {steps}\ntrainer.scheduler = {schedule}'
+    spec, _ = check(folder, text)
+    if spec is not None:
+        idle = Recipe.model_validate(spec.parameters).learning_rate(steps - 1) == 0
+        assert [problem.line for problem in job_toml.warnings(folder, spec)] == (
+            [4] if idle else []
+        )

@@ -66,6 +66,26 @@ def test_a_rubric_that_scores_all_alike_is_valid_with_a_warning(tmp_path):
     ]
 
 
+def test_a_rubric_that_pays_only_for_a_whole_solution_gets_no_warning(starter):
+    env = starter / "job_env.py"
+    edit(env, "return found / max(len(self.data.calls), len(made), 1)", "return found == 2")
+    edit(env, "answer = None if trace.is_truncated else", "answer = None if True else")
+    assert check(starter).problems == ()
+    edit(env, "return found == 2", "return 0")
+    [problem] = check(starter).problems
+    assert problem.message.endswith("the job's own solutions included")
+
+
+def test_a_demonstration_of_a_task_is_played_as_its_solution(tmp_path):
+    job = write_job(tmp_path / "job", "m", "return float(trace.last_reply == 'Answer: open')")
+    assert "may be sound" in check(job).problems[0].fix
+    (job / "data").mkdir()
+    line = '{"prompt": "Say something 3", "completion": "Answer: open"}'
+    (job / "data/demonstrations.jsonl").write_text(line)
+    edit(job / "job.toml", "[prime_rl]\n", "[supervised]\nmax_steps = 1\n[prime_rl]\n")
+    assert check(job).problems == ()
+
+
 @pytest.mark.parametrize(
     ("rubric", "message", "line"),
     [

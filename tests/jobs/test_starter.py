@@ -6,6 +6,7 @@ import sys
 import textwrap
 import tomllib
 from dataclasses import replace
+from typing import Literal
 
 import pytest
 
@@ -209,6 +210,23 @@ def test_the_template_is_valid_and_the_guide_teaches_what_is_allowed(tmp_path, s
     (tmp_path / "job.toml").write_text(re.sub("ONE OF.*S", rules.limits.models[0], toml))
     (tmp_path / "job_env.py").write_text("\n".join(re.findall(r"(?s)```python(.*?)```", guide)))
     assert str(job_format.validate(tmp_path, rules, plugins.sandbox)) == "The job is valid."
+
+
+@pytest.mark.parametrize("stages", ["rl", "supervised"])
+def test_a_familys_template_is_valid_and_has_its_opening_and_its_tools(multi_hop, tmp_path, stages):
+    def run(world, how: Literal["a", "b"], sizes: list[int], note: str | None = None):
+        r"""Takes "a" or \n "b"."""
+
+    family = replace(multi_hop, tools=[*multi_hop.tools, run])
+    plugins, job, log = plugins_with(f"job.stages={stages}"), tmp_path / "job", tmp_path / "log"
+    plugins.job_format.write_template_for(job, family, "easy", plugins.rules(family))
+    assert plugins.job_format.validate(job, plugins.rules(family), plugins.sandbox).valid
+    with plugins.job_format.host(job, plugins.limits, plugins.sandbox, seed=0, log=log) as host:
+        assert host.begin(0)[1][:-1] == family.opening("easy").messages
+        for ours, theirs in zip(host.tools(), family.toolbox.specs, strict=True):
+            assert (ours.signature, ours.description) == (theirs.signature, theirs.description)
+            assert ours.parameters["required"] == theirs.parameters["required"]
+        assert ours.arguments["how"]["enum"] == ["a", "b"]
 
 
 def test_a_template_gets_a_files_train_rows_and_no_others(multi_hop, tmp_path):

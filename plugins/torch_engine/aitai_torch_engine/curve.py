@@ -1,8 +1,9 @@
 """Counts steps and tokens across a job's stages, which share one curve and one cap on tokens."""
 
+from collections.abc import Sequence
 from typing import Literal
 
-from aitai import Grade, Training, TrainStep
+from aitai import Grade, KeptRollout, Training, TrainStep
 
 
 class Curve:
@@ -22,8 +23,9 @@ class Curve:
         self,
         stage: Literal["supervised", "rl"],
         metrics: dict[str, float],
-        grade: Grade | None = None,
+        rollouts: Sequence[KeptRollout] = (),
     ) -> None:
+        grade = Grade.mean([each.grade for each in rollouts]) if rollouts else None
         self._step += 1
         self._training.on_step(
             TrainStep(
@@ -34,5 +36,6 @@ class Curve:
                 terms=grade.terms if grade else {},
                 tokens=self._tokens,
                 metrics=metrics,
+                rollouts=tuple(rollouts),
             )
         )

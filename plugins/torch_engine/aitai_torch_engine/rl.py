@@ -10,7 +10,9 @@ import torch
 
 from aitai import (
     Grade,
+    KeptRollout,
     Request,
+    Rollout,
     Sampling,
     Training,
     derive_seed,
@@ -26,8 +28,9 @@ from aitai_torch_engine.settings import EngineSettings
 
 class Graded(NamedTuple):
     recorder: Recorder
+    question: str
+    rollout: Rollout
     grade: Grade
-    cut_off: bool
 
 
 def train(
@@ -62,9 +65,15 @@ def train(
         metrics |= {
             "lr": lr,
             "with_advantage": fmean(advantage != 0 for advantage in advantages),
-            "cut_off": fmean(rollout.cut_off for rollout in rollouts),
+            "cut_off": fmean(each.rollout.stop != "answered" for each in rollouts),
         }
-        curve.report("rl", metrics, Grade.mean([rollout.grade for rollout in rollouts]))
+        kept = [
+            KeptRollout(
+                prompt=each.question, rollout=each.rollout, grade=each.grade, advantage=advantage
+            )
+            for each, advantage in zip(rollouts, advantages, strict=True)
+        ]
+        curve.report("rl", metrics, kept)
 
 
 async def _collect(
@@ -91,7 +100,8 @@ async def _collect(
         opening = Request(messages=prompt, tools=tools, sampling=sampling, seed=seed)
         recorder = Recorder(policy)
         rollout = await roll_out(recorder, opening, partial(host.call, handle), training.max_turns)
-        return Graded(recorder, host.score(handle, rollout), rollout.stop != "answered")
+        question = next((m.content for m in reversed(prompt) if m.role == "user"), "")
+        return Graded(recorder, question, rollout, host.score(handle, rollout))
 
     return await map_concurrently(one, range(recipe.batch_size), settings.batch_size)
 

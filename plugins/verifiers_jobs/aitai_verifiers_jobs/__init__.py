@@ -35,6 +35,11 @@ class VerifiersJobs(JobFormat):
     def write_template(self, folder: Path, rules: Rules) -> list[Choice]:
         return starter.write_template(folder, rules)
 
+    def write_template_for(
+        self, folder: Path, family: Family, tier: str, rules: Rules
+    ) -> list[Choice]:
+        return starter.write_template_for(folder, family, tier, rules)
+
     def write_starter(
         self, folder: Path, family: Family, tier: str, rules: Rules, seed: int
     ) -> list[Choice]:

@@ -123,6 +123,12 @@ class Host:
         """Short values in a task's data, one of which is often its answer."""
         return self._ask(list[str], "guesses", task=task)
 
+    def solution(self, task: int) -> tuple[Message, ...]:
+        """The assistant's turns that solve a task, if its data spell them out."""
+        turns = self._ask(tuple[Message, ...], "solution", task=task)
+        _expect(all(turn.role == "assistant" for turn in turns), "solution")
+        return turns
+
     def tool_problems(self) -> list[Problem]:
         """Exceptions inside tools so far. The model saw each as an error text."""
         return list(map(_shortened, self._ask(list[Problem], "tool_problems")))

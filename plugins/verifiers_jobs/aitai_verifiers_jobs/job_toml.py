@@ -12,6 +12,7 @@ from aitai_verifiers_jobs.parameters import (
     SUPERVISED,
     SUPERVISED_STEPS,
     conflicts,
+    idle_last_step,
     path_of,
     stages,
 )
@@ -57,6 +58,16 @@ def check(folder: Path, rules: Rules) -> tuple[JobSpec | None, list[Problem]]:
         for path, message, fix in faults
     ]
     return None, sorted(problems, key=lambda problem: problem.line or 0)
+
+
+def warnings(folder: Path, spec: JobSpec) -> list[Problem]:
+    """What a valid file's author probably didn't mean."""
+    if not (found := idle_last_step(spec.parameters)):
+        return []
+    key, fix = found
+    line = _line_of(path_of(key), _lines(read_text(folder / FILE)))
+    message = "the schedule gives RL's last step a learning rate of 0, so that step teaches nothing"
+    return [Problem(file=FILE, line=line, message=message, fix=fix, severity="warning")]
 
 
 def _model_faults(model: object, allowed: tuple[str, ...]) -> Iterator[tuple[str, str, str]]:

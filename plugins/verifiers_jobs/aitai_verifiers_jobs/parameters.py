@@ -34,19 +34,28 @@ def path_of(key: str) -> str:
 
 
 def allowed(limits: JobLimits) -> dict[str, Parameter]:
-    most = limits.max_steps
+    most, usual = limits.max_steps, min(16, limits.max_steps)
+    of_rl = "Steps of RL. Each samples a batch and updates once, so time grows in step with them"
     if SUPERVISED not in stages(limits):
-        return _prime_rl(most, _number("Training steps", min(16, most), 1, most))
+        return _prime_rl(most, _number(of_rl, usual, 1, most))
+    of_supervised = "Steps on demonstrations. Each updates once, and needs no sampling"
     if "rl" in stages(limits):
-        first = _number("Supervised steps, before RL", 0, 0, most)
-        second = _number("Steps of RL", min(16, most), 0, most)
+        first = _number(f"{of_supervised}. 0 leaves the stage out", 0, 0, most)
+        second = _number(f"{of_rl}. 0 leaves RL out", usual, 0, most)
     else:
-        first = _number("Supervised steps", min(16, most), 1, most)
+        first = _number(of_supervised, usual, 1, most)
         second = _number("Steps of RL, which this run doesn't allow", 0, 0, 0)
     return {
         SUPERVISED_STEPS: first,
-        SUPERVISED_BATCH: _number("Demonstrations in a step", 8, 1, 256),
-        SUPERVISED_LR: _number("The first step's learning rate", 8e-4, 1e-7, 0.01),
+        SUPERVISED_BATCH: _number(
+            "Demonstrations in a step. Each counts its whole length in tokens", 8, 1, 256
+        ),
+        SUPERVISED_LR: _number(
+            "The first supervised step's learning rate, which then falls in a line",
+            8e-4,
+            1e-7,
+            0.01,
+        ),
         **_prime_rl(most, second),
     }
 
@@ -54,22 +63,55 @@ def allowed(limits: JobLimits) -> dict[str, Parameter]:
 def _prime_rl(most: int, steps: Parameter) -> dict[str, Parameter]:
     return {
         STEPS: steps,
-        SEQ_LEN: _number("Tokens in a rollout, with its prompt", 2048, 64, 8192),
-        BATCH: _number("Rollouts in a step", 16, 2, 256),
-        GROUP: _number("Rollouts of one task", 4, 2, 64),
-        "orchestrator.algo.type": _one_of("The advantage", "grpo", "max_rl"),
-        TEMPERATURE: _number("Sampling temperature", 0.7, 0.1, 2.0),
-        REPLY_TOKENS: _number("Tokens in one reply", 128, 1, 2048),
-        "trainer.optim.type": _one_of("The optimizer", "adamw", "sgd", "muon", "sign_sgd"),
-        LR: _number("Peak learning rate", 4e-4, 1e-7, 0.01),
-        "trainer.optim.weight_decay": _number("Weight decay", 0.01, 0.0, 1.0),
-        "trainer.optim.max_norm": _number("Gradient clipping", 1.0, 0.01, 100.0),
-        SCHEDULER: _one_of("The learning rate's schedule", "constant", "linear", "cosine"),
-        WARMUP: _number("Warm-up, for linear and cosine", 0, 0, most),
-        DECAY: _number("Final decay, for linear", 0, 0, most),
-        "trainer.loss.type": _one_of("The loss", "default", "ipo"),
-        RANK: _number("LoRA's rank", 8, 1, 64),
-        "trainer.model.lora.alpha": _number("LoRA's alpha", 32.0, 1.0, 256.0),
+        SEQ_LEN: _number(
+            "Tokens at which a conversation is cut off. Unused room is free", 2048, 64, 8192
+        ),
+        BATCH: _number("Rollouts in a step. Each counts its whole length in tokens", 16, 2, 256),
+        GROUP: _number(
+            "Rollouts of one task, which are compared. More means fewer tasks in a step", 4, 2, 64
+        ),
+        "orchestrator.algo.type": _one_of(
+            "The advantage: reward minus the group's mean, which max_rl also divides by",
+            "grpo",
+            "max_rl",
+        ),
+        TEMPERATURE: _number(
+            "For training's rollouts. Higher explores more, and slips more", 0.7, 0.1, 2.0
+        ),
+        REPLY_TOKENS: _number(
+            "Tokens at which a reply is cut off. Rambling takes time up to it", 128, 1, 2048
+        ),
+        "trainer.optim.type": _one_of(
+            "RL's optimizer. The default learning rate suits adamw",
+            "adamw",
+            "sgd",
+            "muon",
+            "sign_sgd",
+        ),
+        LR: _number(
+            "RL's peak learning rate. Too high a rate can wreck the model", 4e-4, 1e-7, 0.01
+        ),
+        "trainer.optim.weight_decay": _number(
+            "Pulls the LoRA toward the untrained model. Slight in a short job", 0.01, 0.0, 1.0
+        ),
+        "trainer.optim.max_norm": _number(
+            "A gradient with a larger norm is scaled down to this", 1.0, 0.01, 100.0
+        ),
+        SCHEDULER: _one_of(
+            "How RL's learning rate changes over its steps", "constant", "linear", "cosine"
+        ),
+        WARMUP: _number("First steps in which the rate rises from 0, unless constant", 0, 0, most),
+        DECAY: _number("Last steps in which the rate falls to 0, if linear", 0, 0, most),
+        "trainer.loss.type": _one_of(
+            "The two differ only on rollouts that older weights sampled", "default", "ipo"
+        ),
+        RANK: _number("The LoRA's size. More can learn more, for a little time", 8, 1, 64),
+        "trainer.model.lora.alpha": _number(
+            "The LoRA is scaled by alpha over rank, so more makes each step larger",
+            32.0,
+            1.0,
+            256.0,
+        ),
     }
 
 
@@ -93,6 +135,16 @@ def conflicts(values: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
         yield SCHEDULER, fault, f"For a linear schedule, make their sum 1 to {steps} (max_steps)."
     if kind == "cosine" and warmup >= steps:
         yield WARMUP, "the warm-up takes every step", f"Keep it under {steps} (max_steps)."
+
+
+def idle_last_step(values: Mapping[str, Any]) -> tuple[str, str] | None:
+    """The key that makes RL's last step have a rate of 0, and the fix."""
+    steps = values.get(STEPS, 0)
+    if steps and values.get(DECAY, 0) > 1:
+        return DECAY, 'A linear decay ends at 0. A "cosine" schedule falls without reaching it.'
+    if steps == 1 and values.get(WARMUP, 0):
+        return WARMUP, "A warm-up starts at 0. Add steps, or leave the warm-up out."
+    return None
 
 
 def _number(description: str, default: float, low: float, high: float) -> Parameter:

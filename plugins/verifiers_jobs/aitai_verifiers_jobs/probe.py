@@ -1,31 +1,27 @@
 """Validation: the settings, the source, the demonstrations and a few scripted rollouts."""
 
 import asyncio
-import random
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from aitai import (
+    Demonstration,
     JobError,
     JobSpec,
+    Message,
     Problem,
-    Reply,
     Request,
     Rules,
     Sandbox,
-    ToolCall,
     ToolSpec,
     Validation,
     WorkerLost,
     closest,
     final_answer,
     roll_out,
-    say,
 )
-from aitai_verifiers_jobs import host, job_toml, source
+from aitai_verifiers_jobs import host, job_toml, scripts, source
 from aitai_verifiers_jobs.parameters import (
     STEPS,
     SUPERVISED,
@@ -40,11 +36,18 @@ DRAWN_DEMONSTRATIONS = 256
 PLAYED_TASKS = 3
 MAX_PROBLEMS = 30
 
+_NO_SOLUTION = (
+    "No trial was known to be right, so the rubric may be sound. To have a right one played, give "
+    'each task\'s data an `answer` and, with tools, `calls`: [{"name": ..., "arguments": {...}}].'
+)
+
 
 def validate(folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
     if links := source.check_links(folder):
         return Validation(problems=tuple(links))
     spec, problems = job_toml.check(folder, rules)
+    if spec is not None:
+        problems += job_toml.warnings(folder, spec)
     problems += source.check(folder) or _try_code(folder, spec, rules, sandbox)
     # One report for each place: a broken line fails in every rollout, in different words.
     unique: dict[object, Problem] = {}
@@ -86,24 +89,26 @@ def _run(job: host.Host, spec: JobSpec | None, rules: Rules) -> Iterator[Problem
         values = spec.parameters
         needed = int(values.get(SUPERVISED_STEPS, 0)) * int(values.get(SUPERVISED_BATCH, 1))
         with_rl = values.get(STEPS) != 0
+    drawn: Sequence[Demonstration] = ()
     if needed:
-        yield from _check_demonstrations(job, min(needed, DRAWN_DEMONSTRATIONS), rules)
+        try:
+            drawn = job.demonstrations(min(needed, DRAWN_DEMONSTRATIONS))
+        except host.HostDied:
+            raise
+        except JobFault as fault:
+            yield from fault.problems
+        yield from _check_demonstrations(drawn, contents.demonstrations, rules)
     elif has_demonstrations:
         message = "the job has demonstrations, and no supervised step to train on them"
         yield _warning(message, "To use them, set max_steps under [supervised].", job_toml.FILE)
     if with_rl:
-        yield from _play(job, rules, has_structural_faults=bool(structural))
+        yield from _play(job, drawn, rules, has_structural_faults=bool(structural))
 
 
-def _check_demonstrations(job: host.Host, limit: int, rules: Rules) -> Iterator[Problem]:
+def _check_demonstrations(
+    drawn: Sequence[Demonstration], file: str, rules: Rules
+) -> Iterator[Problem]:
     """The host refuses malformed ones. These are well formed, and teach what can't score."""
-    try:
-        drawn = job.demonstrations(limit)
-    except host.HostDied:
-        raise
-    except JobFault as fault:
-        yield from fault.problems
-        return
     unanswered, too_long = [], []
     for number, demonstration in enumerate(drawn, start=1):
         if final_answer(demonstration.messages[-1].content) is None:
@@ -114,7 +119,7 @@ def _check_demonstrations(job: host.Host, limit: int, rules: Rules) -> Iterator[
     def warning(numbers: list[int], fault: str, fix: str) -> Problem:
         some = f"{len(numbers)} of the first {len(drawn)} demonstrations"
         message = f"{some}, such as number {numbers[0]}, {fault}"
-        return _warning(message, fix, job.contents().demonstrations)
+        return _warning(message, fix, file)
 
     if unanswered:
         fix = "End each with 'Answer:' and the answer, which is what the evaluation reads."
@@ -124,31 +129,60 @@ def _check_demonstrations(job: host.Host, limit: int, rules: Rules) -> Iterator[
         yield warning(too_long, fault, "Show a shorter way to the answer.")
 
 
-def _play(job: host.Host, rules: Rules, *, has_structural_faults: bool) -> Iterator[Problem]:
-    tools = job.tools()
-    tasks = job.load_tasks(DRAWN_TASKS)
+def _play(
+    job: host.Host, drawn: Sequence[Demonstration], rules: Rules, *, has_structural_faults: bool
+) -> Iterator[Problem]:
+    tools, tasks = job.tools(), job.load_tasks(DRAWN_TASKS)
+    played = sorted({tasks * i // PLAYED_TASKS for i in range(PLAYED_TASKS)})
+    trials = [
+        (task, each) for task in played for each in scripts.mistaken(tools, job.guesses(task))
+    ]
+    solutions = [(task, turns) for task in played if (turns := job.solution(task))]
+    if drawn and not solutions:
+        solutions = _demonstrated(job, tasks, drawn)
+    trials += [(task, scripts.following(turns)) for task, turns in solutions]
+
     rewards: set[float] = set()
     failed = False
-    for task in sorted({tasks * i // PLAYED_TASKS for i in range(PLAYED_TASKS)}):
-        for script in _scripts(tools, job.guesses(task)):
-            try:
-                handle, prompt = job.begin(task)
-                opening = Request(messages=prompt, tools=tools, seed=task)
-                turns = min(len(script.turns), rules.max_turns)
-                rollout = asyncio.run(roll_out(script, opening, partial(job.call, handle), turns))
-                rewards.add(job.score(handle, rollout).reward)
-            except host.HostDied:
-                raise
-            except JobFault as fault:
-                failed = True
-                # With no line, it is most likely an echo of a fault that `load` has placed.
-                yield from (p for p in fault.problems if p.line or not has_structural_faults)
+    for task, script in trials:
+        try:
+            handle, prompt = job.begin(task)
+            opening = Request(messages=prompt, tools=tools, seed=task)
+            turns_allowed = min(len(script.turns), rules.max_turns)
+            call = partial(job.call, handle)
+            rollout = asyncio.run(roll_out(script, opening, call, turns_allowed))
+            rewards.add(job.score(handle, rollout).reward)
+        except host.HostDied:
+            raise
+        except JobFault as fault:
+            failed = True
+            # With no line, it is most likely an echo of a fault that `load` has placed.
+            yield from (p for p in fault.problems if p.line or not has_structural_faults)
     yield from job.tool_problems()
     if len(rewards) == 1 and not failed:
-        yield _warning(
-            f"the rubric gave {rewards.pop():g} to every trial rollout",
-            "Rollouts that score alike teach nothing. If success is rare, add partial credit.",
-        )
+        message = f"the rubric gave {rewards.pop():g} to every trial rollout"
+        if solutions:
+            fix = "Rollouts that score alike teach nothing. Pay more for the right answer."
+            yield _warning(f"{message}, the job's own solutions included", fix)
+        else:
+            yield _warning(message, _NO_SOLUTION)
+
+
+def _demonstrated(
+    job: host.Host, tasks: int, drawn: Sequence[Demonstration]
+) -> list[tuple[int, tuple[Message, ...]]]:
+    """The first task whose question is also a demonstration's, with that one's turns."""
+    by_question = {each.prompt[-1].content: each.messages for each in drawn}
+    for task in range(tasks):
+        try:
+            _, prompt = job.begin(task)
+        except host.HostDied:
+            raise
+        except JobFault:
+            break  # The other trials report it.
+        if turns := by_question.get(prompt[-1].content):
+            return [(task, turns)]
+    return []
 
 
 def compare_tools(job: Sequence[ToolSpec], evaluation: Sequence[ToolSpec]) -> Iterator[Problem]:
@@ -167,44 +201,6 @@ def compare_tools(job: Sequence[ToolSpec], evaluation: Sequence[ToolSpec]) -> It
     for name in missing:
         message = f"the job lacks the evaluation's tool {wanted[name].signature}"
         yield _warning(message, "Add it, so that the model can practise with it.")
-
-
-class _Script:
-    """A policy that plays fixed turns. A tool's spec stands for a call with made-up arguments."""
-
-    def __init__(self, *turns: Reply | ToolSpec) -> None:
-        self.turns = turns
-        self._next = iter(turns)
-
-    async def reply(self, request: Request) -> Reply:
-        turn = next(self._next)
-        if isinstance(turn, Reply):
-            return turn
-        prompt = next((m.content for m in reversed(request.messages) if m.role == "user"), "")
-        words = re.findall(r"\w+", prompt) or ["x"]
-        rng = random.Random(request.seed)
-        arguments = {name: _made_up(s, words, rng) for name, s in turn.arguments.items()}
-        return say("", ToolCall.of(turn.name, **arguments))
-
-
-def _scripts(tools: Sequence[ToolSpec], guesses: Sequence[str]) -> Iterator[_Script]:
-    """What a small model does: nothing, ramble, guess, call tools, and never stop calling them."""
-    yield _Script(say(""))
-    yield _Script(say("I am not sure.\n" * 20).model_copy(update={"cut_off": True}))
-    for guess in ("unknown", *guesses[:4]):
-        yield _Script(say(guess))
-        yield _Script(say(f"Answer: {guess}"))
-    for tool in tools:
-        yield _Script(tool, tool, say("Answer: 0"))
-        yield _Script(say("", ToolCall(name=tool.name, arguments="{}")), tool)
-
-
-def _made_up(schema: dict[str, Any], words: Sequence[str], rng: random.Random) -> Any:
-    if schema.get("enum"):
-        return rng.choice(schema["enum"])
-    number = rng.choice([int(word) for word in words if re.fullmatch("[0-9]{1,9}", word)] or [1])
-    by_type = {"integer": number, "number": number, "boolean": True, "array": [], "object": {}}
-    return by_type.get(str(schema.get("type")), rng.choice(words))
 
 
 def _warning(message: str, fix: str, file: str = source.FILE) -> Problem:

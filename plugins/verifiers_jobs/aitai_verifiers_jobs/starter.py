@@ -23,7 +23,7 @@ from aitai import (
     parse_python,
     tools_and_checker,
 )
-from aitai_verifiers_jobs import choices, job_toml, recipe, source
+from aitai_verifiers_jobs import choices, job_toml, recipe, source, stubs
 from aitai_verifiers_jobs import parameters as keys
 
 TRAIN_ITEMS = 256
@@ -65,6 +65,19 @@ def write_template(folder: Path, rules: Rules) -> list[Choice]:
         _write_toml(folder, rules, {**smallest, keys.SUPERVISED_LR: lowest_lr})
     _write(folder / source.FILE, _render("template.py.jinja", with_rl=with_rl))
     return [choices.of_model(rules)]
+
+
+def write_template_for(folder: Path, family: Family, tier: str, rules: Rules) -> list[Choice]:
+    found = write_template(folder, rules)
+    code = _render(
+        "template_for.py.jinja",
+        family=family,
+        tools=[stubs.stub(tool) for tool in family.toolbox.specs],
+        with_rl="rl" in keys.stages(rules.limits),
+    )
+    _write(folder / source.FILE, code)
+    _write_lines(folder / "data/opening.jsonl", map(_wire, family.opening(tier).messages))
+    return found
 
 
 def write_rows(folder: Path, family: Family, tier: str) -> None:

@@ -114,6 +114,19 @@ class Environment:
         texts = [str(value) for value in own.values() if isinstance(value, str | int | float)]
         return [text for text in texts if len(text) < 100]
 
+    def solution(self, task: int) -> list[Message]:
+        data = self._tasks[task].data.model_dump(mode="json")
+        try:
+            calls = [ToolCall.of(c["name"], **c["arguments"]) for c in data.get("calls", [])]
+        except (KeyError, TypeError, ValueError):
+            return []  # The job means something else by the name.
+        if not isinstance(data.get("answer"), str | int | float):
+            return []
+        if self._tools.specs and not calls:
+            return []
+        turns = [Message(role="assistant", tool_calls=(call,)) for call in calls]
+        return [*turns, Message(role="assistant", content=f"Answer: {data['answer']}")]
+
     async def begin(self, task: int) -> tuple[int, tuple[Message, ...]]:
         # Rebuilt from its data alone, as under prime-rl, where only data crosses processes.
         drawn = self._tasks[task]
