@@ -11,7 +11,7 @@ PROJECTS := $(wildcard core/pyproject.toml backends/*/pyproject.toml plugins/*/p
 MEMBERS := $(patsubst %/pyproject.toml,./%,$(PROJECTS))
 # `make run` leaves out what only a run at full scale needs.
 EXTRAS := ./plugins/tinker ./plugins/prime_rl ./plugins/gpu_ladder ./backends/ssh \
-	./backends/runpod ./backends/skypilot
+	./backends/runpod ./backends/skypilot ./backends/slurm
 # The folders first, sharing one hatchling, which saves minutes. Then what they depend on.
 editable = $(PIP) --no-build-isolation --no-deps $(1:%=--editable %) \
 	&& $(PIP) $(shell sed -n 's/^name = "\(.*\)"/\1/p' $(1:%=%/pyproject.toml))

@@ -24,6 +24,7 @@ LONGEST = [
     "test_real_model",
     "test_runpod",
     "test_slurm",
+    "test_first_paid_run",
     "test_shipped",
     "test_contract",
 ]

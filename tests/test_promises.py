@@ -52,7 +52,11 @@ def test_a_stopped_training_run_resumes_reports_and_exports(stopped, cli):
     trained = weights.read_bytes()
     assert (run.state, len(before)) == ("stopped", 2)
 
+    # Answers compare in another way than under that release.
     done = cli("run", "--resume", "--out", "train")
+    assert done.exit_code == 2 and "--remeasure" in done.stderr and run.episodes() == before
+
+    done = cli("run", "--resume", "--remeasure", "--out", "train")
     assert done.exit_code == 0, done.stderr
     assert run.state == "finished" and run.episodes()[:2] == before
     assert [episode.outcome for episode in run.episodes()] == ["scored"] * 4
@@ -70,7 +74,7 @@ def test_a_stopped_teach_resumes_on_its_old_split(stopped, cli):
     train = aitai.Setup(run.info.settings).family("sums").items("easy", "train", 1000)
     assert {item.prompt for item in train} == {json.loads(row)["prompt"] for row in rows}
 
-    done = cli("teach", "--resume", "--out", "teach")
+    done = cli("teach", "--resume", "--remeasure", "--out", "teach")
     assert done.exit_code == 0, done.stderr
     assert [episode.outcome for episode in run.episodes()] == ["scored"] * 2
     assert run.state == "finished" and len(run.confirmations()) == 1

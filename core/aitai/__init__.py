@@ -45,6 +45,8 @@ from aitai.base.intervals import Estimate, student
 from aitai.base.models import Adjustable, Frozen, Settings
 from aitai.base.seeds import derive_seed
 from aitai.chat.completions import chat_messages, chat_tools
+from aitai.chat.guarded_tool import GuardedTool, as_text
+from aitai.chat.lengths import estimate_tokens
 from aitai.chat.messages import (
     Message,
     PaidPolicy,
@@ -57,7 +59,7 @@ from aitai.chat.messages import (
     say,
 )
 from aitai.chat.rollout import Rollout, roll_out
-from aitai.chat.toolbox import as_text
+from aitai.chat.syntax import Syntax, syntax_for
 from aitai.cli import options
 from aitai.cli.display import output as terminal
 from aitai.cli.display.watch import watching
@@ -72,11 +74,12 @@ from aitai.controller.turn_by_turn import TurnByTurn
 from aitai.episodes.driving import DrivingAgent
 from aitai.episodes.open_episode import OpenEpisode
 from aitai.families.answers import check_answer, final_answer, same_answer
-from aitai.families.excerpt import tools_and_checker
+from aitai.families.excerpt import files_beside_tools, tools_and_checker
 from aitai.families.family import CallTool, Family, Item, Solution, Split, Tier, World
 from aitai.families.item_score import item_score
 from aitai.families.jsonl import jsonl_family
 from aitai.families.names import FIRST_NAMES
+from aitai.families.portable import write_runtime
 from aitai.families.scoring import Example, Scores, Verdict, evaluate
 from aitai.jobs.blame import result_of
 from aitai.jobs.brief import Brief, Episode
@@ -151,6 +154,8 @@ from aitai.store.records import (
     StepRecord,
 )
 from aitai.store.run_folder import RunFolder
+from aitai.store.task_copy import task_files, with_task_in
+from aitai.store.verdict import TeachVerdict, teach_verdict
 
 # Earlier names, which keep working.
 Overlap = StepPipeline
@@ -174,6 +179,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "run_job",
     "rescore",
     "compare",
+    "teach_verdict",
     "settings_from",
     "RunFolder",
     "Observer",
@@ -187,6 +193,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "StepRecord",
     "Baseline",
     "Confirmation",
+    "TeachVerdict",
     "Scores",
     "Verdict",
     "Example",
@@ -304,6 +311,14 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "FIRST_NAMES",
     "append_line",
     "as_text",
+    "GuardedTool",
+    "estimate_tokens",
+    "Syntax",
+    "syntax_for",
+    "write_runtime",
+    "task_files",
+    "with_task_in",
+    "files_beside_tools",
     "cache_folder",
     "chat_messages",
     "chat_tools",

@@ -62,7 +62,9 @@ class Baselines:
 
     def _warn_if_extreme(self, family: str) -> None:
         best = max(baseline.scores.accuracy.value for baseline in self._known[family].values())
-        if not _HARD <= best <= _EASY:
+        # In `teach`, demonstrations need no untrained success, and the verdict says the rest.
+        shown_how = self._plugins.settings.teach and "supervised" in self._plugins.limits.stages
+        if not shown_how and not _HARD <= best <= _EASY:
             kind, other = ("easy", "harder") if best > _EASY else ("hard", "easier")
             self._observer.on_warning(
                 f"Warning: {family} may be too {kind}: the best untrained model scores "

@@ -8,7 +8,7 @@ from pathlib import Path
 from aitai.base.concurrency import map_concurrently
 from aitai.chat.messages import Policy
 from aitai.controller.baselines import Baselines
-from aitai.controller.confirmation import confirm
+from aitai.controller.confirmation import confirm_best
 from aitai.controller.observer import Observer
 from aitai.episodes import schedule
 from aitai.episodes.finishing import JobFinishing
@@ -22,7 +22,6 @@ from aitai.jobs.work import ModelInfo, Progress
 from aitai.plugins.run_control import RunControl
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.pool.pool import Pool
-from aitai.store import pruning
 from aitai.store.ledger import Ledger
 from aitai.store.pruning import Pruner
 from aitai.store.records import Baseline, EpisodeRecord
@@ -136,17 +135,7 @@ class Controller(RunControl):
 
     async def confirm_best(self) -> None:
         """Score each family's best model on the sealed set, once."""
-
-        async def one(episode: EpisodeRecord) -> None:
-            confirmation = await confirm(
-                self.pool, episode, self._baselines.of(episode.family).values()
-            )
-            self.folder.add_confirmation(confirmation)
-            self._observer.on_confirmation(confirmation)
-
-        done = {confirmation.episode for confirmation in self.folder.confirmations()}
-        ranked = pruning.ranked(e for e in self.folder.episodes() if not e.evaluation)
-        await map_concurrently(one, (best for best, *_ in ranked.values() if best.id not in done))
+        await confirm_best(self.pool, self.folder, self._baselines, self._observer, self.plugins)
 
     def note_model(self, model: ModelInfo) -> None:
         self.folder.note_model(model)

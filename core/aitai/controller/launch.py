@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from aitai.base.errors import AitaiError, UsageError, explain
-from aitai.controller import resuming
+from aitai.controller import preflight, resuming
 from aitai.controller.controller import Controller
 from aitai.controller.observer import Observer
 from aitai.controller.phases import run_phases
@@ -22,6 +22,7 @@ from aitai.episodes.briefing import instructions
 from aitai.plugins.registry import Registry
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.settings import RunSettings
+from aitai.store import task_copy
 from aitai.store.ledger import CapReached
 from aitai.store.records import RunInfo, RunKind
 from aitai.store.run_folder import RunFolder
@@ -44,7 +45,10 @@ def start(
     """`episodes` is how many `body` plays, if not the settings' own."""
     require_no_event_loop()
     observer, info = observer or Observer(), describe(plugins, kind, checkpoints)
-    _check_ready(plan_of(plugins, info, episodes), observer)
+    observer.on_plan(plan := plan_of(plugins, info, episodes))
+    if info.has_agent and not plan.missing:
+        preflight.check(plugins)
+    _check_ready(plan, observer)
     out = Path(out or new_run_path())
     if plugins.sandbox.exposes(out):
         raise UsageError(f"Job code can read {out}, as it is among libraries. Give another --out.")
@@ -52,6 +56,8 @@ def start(
         raise UsageError(f"Job code can read {path}, as it is among libraries. Move it.")
     used = plugins.in_use(with_agent=info.has_agent).values()
     with RunFolder.create(out, info, [name for each in used for name in each.folders]) as folder:
+        if warning := task_copy.keep(folder.root, info.settings):
+            observer.on_warning(warning)
         return _drive(plugins, folder, observer, body)
 
 
@@ -70,6 +76,7 @@ def resume(
     folder, observer = RunFolder.to_resume(out), observer or Observer()
     with folder.locked():
         info = folder.info
+        settings = settings and task_copy.as_the_runs_own(settings, info.settings)
         plugins, with_agent = RunPlugins(settings or info.settings), info.has_agent
         changes = resuming.accepted_changes(info, plugins)
         if not folder.finished:

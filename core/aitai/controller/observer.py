@@ -15,6 +15,9 @@ class Observer:
         """Whether a run that costs money may start with no `max_usd`."""
         return False
 
+    def on_plan(self, plan: Plan) -> None:
+        """Before a new run's checks."""
+
     def on_start(self, folder: RunFolder) -> None: ...
 
     def on_progress(self, name: str, progress: Progress) -> None:

@@ -1,13 +1,13 @@
 """The order of a run's parts: baselines, steps beside held-out episodes, then the final figures."""
 
 from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 
 from aitai.base.concurrency import map_concurrently
 from aitai.controller.controller import Controller
 from aitai.controller.step_pipeline import StepPipeline
+from aitai.controller.teaching import try_in_turn
 from aitai.episodes import schedule
-from aitai.episodes.earlier_tries import with_earlier_tries
 from aitai.store.ledger import CapReached
 from aitai.store.run_folder import RunFolder
 
@@ -54,7 +54,7 @@ async def _conclude(controller: Controller, checkpoints: Mapping[int, str | None
 async def _train(controller: Controller) -> None:
     plugins, kind = controller.plugins, controller.folder.info.kind
     if kind == "teach":
-        await _try_in_turn(controller)
+        await try_in_turn(controller)
         return
     if kind == "train" and controller.steps and plugins.agent.learns:
         await plugins.outer_trainer.train(controller)
@@ -67,21 +67,6 @@ async def _train(controller: Controller) -> None:
     async with StepPipeline[None](controller.steps, plugins.settings.overlap) as overlap:
         for step in controller.steps:
             await overlap.result(step, play)
-            controller.end_step(step)
-
-
-async def _try_in_turn(controller: Controller) -> None:
-    plugins, agent = controller.plugins, controller.plugins.agent
-    async with AsyncExitStack() as stack:
-        model = None
-        if agent.learns and controller.steps:
-            model = await stack.enter_async_context(
-                plugins.outer_trainer.models(plugins.settings.start)
-            )
-        for step in controller.steps:
-            [[episode]] = controller.groups(step)
-            episode = with_earlier_tries(episode, controller.folder, whole_jobs=agent.writes_code)
-            await controller.play(episode, model() if model else None)
             controller.end_step(step)
 
 

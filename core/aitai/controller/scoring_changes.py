@@ -33,5 +33,5 @@ def forget_scoring(folder: RunFolder) -> Iterator[str]:
 
 def _has_changed(baseline: Baseline, plugins: RunPlugins) -> bool:
     family, evaluation = plugins.family(baseline.family), plugins.settings.evaluation
-    items = family.items(baseline.tier, evaluation.split, evaluation.items, plugins.evaluation_seed)
+    items = plugins.hidden_items(family, evaluation.split, baseline.tier)
     return score_key(family, baseline.tier, items, baseline.model, baseline.scorer) != baseline.key

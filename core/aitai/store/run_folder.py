@@ -25,6 +25,7 @@ from aitai.base.files import (
 from aitai.chat.messages import Message
 from aitai.jobs.job import Submission
 from aitai.jobs.work import CURVE, JOB, WEIGHTS, ModelInfo, Progress, Result, TrainStep
+from aitai.store import task_copy
 from aitai.store.migrations import FORMAT_VERSION, upgraded
 from aitai.store.records import (
     Baseline,
@@ -147,7 +148,8 @@ class RunFolder:
                     f"{path} has format {values['format_version']}, and this aitai reads up to "
                     f"{FORMAT_VERSION}. Upgrade aitai."
                 )
-            return RunInfo.model_validate(upgraded(values))
+            info = RunInfo.model_validate(upgraded(values))
+            return info.model_copy(update={"settings": task_copy.in_run(info.settings, self.root)})
         except (ValueError, KeyError, TypeError):
             raise UsageError(f"{path} is damaged, or isn't aitai's.") from None
 
@@ -330,7 +332,7 @@ class RunFolder:
             shutil.rmtree(self.episode_folder(episode) / WEIGHTS, ignore_errors=True)
 
     def _clear(self, plugins_folders: Iterable[str], *, keep_root: bool) -> None:
-        for name in ("queue", "checkpoints", *plugins_folders):
+        for name in ("queue", "checkpoints", task_copy.FOLDER, *plugins_folders):
             shutil.rmtree(self.root / name, ignore_errors=True)
         for name in ("run.json", "baselines.jsonl", self.worker_log.name, ".lock"):
             (self.root / name).unlink(missing_ok=True)

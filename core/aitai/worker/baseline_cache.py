@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from aitai.base.files import cache_folder, write_json
 from aitai.families import answers
 from aitai.families.family import Family, Item
+from aitai.families.task_file import files_beside
 from aitai.jobs.work import ModelInfo
 
 M = TypeVar("M", bound=BaseModel)
@@ -32,6 +33,8 @@ def score_key(
         model.revision,
         scorer,
     ]
+    for name, content in files_beside(family).items():
+        parts.append([name, hashlib.sha256(content).hexdigest()])
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from aitai.base.errors import AitaiError, JobError, NeedsUser
 from aitai.base.files import full_disk
 from aitai.chat.messages import Policy
+from aitai.families import winnable
 from aitai.families.family import Family, Item
 from aitai.families.scoring import Examples, Scores, evaluate, examples
 from aitai.jobs.blame import result_of
@@ -55,6 +56,8 @@ class _Task:
         if work.revision is None:
             self._report(Progress(stage="starting", note=f"fetching {work.model}"))
         model, scorer = trainer.describe(work.model, work.revision), trainer.scorer()
+        if work.kind == "baseline" and work.revision is None:
+            self._require_fit(model)
         key = self._key(self._items(), model, scorer)
         self._require_same_scoring(scorer, key)
         if work.kind == "train" and work.job is not None:
@@ -75,6 +78,12 @@ class _Task:
             examples=played.played,
         )
 
+    def _require_fit(self, model: ModelInfo) -> None:
+        """A user's own task, before anything is trained on it."""
+        wanted = self._family.file and self._plugins.settings.evaluation.preflight
+        if wanted and (found := self._plugins.inner_trainer.tokenizer(model.name, model.revision)):
+            winnable.check_fit(self._family, self._work.tier, model.name, *found)
+
     def _require_same_scoring(self, scorer: str, key: str) -> None:
         work = self._work
         if work.scorer not in (None, scorer):
@@ -92,8 +101,7 @@ class _Task:
         work, evaluation = self._work, self._plugins.settings.evaluation
         if work.split == "dev":
             return dev_items(self._family, work.tier, evaluation.pilot_items)
-        seed = self._plugins.evaluation_seed
-        return self._family.items(work.tier, work.split, evaluation.items, seed)
+        return self._plugins.hidden_items(self._family, work.split, work.tier)
 
     def _shown_items(self) -> list[Item]:
         """The dev items whose rollouts go back with the scores."""

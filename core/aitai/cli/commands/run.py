@@ -82,6 +82,7 @@ def run(
 @click.command()
 @click.option("--family", "families", multiple=True, metavar="NAME", help="A family to measure.")
 @click.option("--model", "models", multiple=True, help="A Hub id or a folder.")
+@options.task
 @options.tier
 @click.option("--seed", type=int, help="Fixes the items.  [default: 0]")
 @options.backend
