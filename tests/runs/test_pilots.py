@@ -90,6 +90,9 @@ def test_an_agent_pilots_revises_and_submits_and_no_hidden_item_reaches_it(play,
     assert dials.Dial.trainings == [20, 80]
     assert episode.cost.work == 2000 and episode.terms["train_speed"] == 0.6
     assert (run.root / episode.weights).is_dir() and not list(run.root.glob("**/pilots/*/weights"))
+    shown = cli("show", "run", "001-01", "--rollouts").stdout
+    assert shown.count("advantage +0.00") == 3
+    assert "pilot 2   0.50 -> 0.80 on dev items, 1,000 tokens, and submitted" in shown
 
     plugins = aitai.RunPlugins(run.info.settings)
     family, seen = (

@@ -1,9 +1,12 @@
-"""One episode: its messages and its result."""
+"""One episode: its messages, its training and its result."""
+
+from collections.abc import Sequence
 
 from aitai.chat.messages import Message
 from aitai.cli.display import formats, output
-from aitai.jobs.work import JOB
-from aitai.store.records import EpisodeRecord
+from aitai.episodes.rollout_text import kept_rollout_text
+from aitai.jobs.work import JOB, TrainStep
+from aitai.store.records import EpisodeRecord, PilotRecord
 from aitai.store.run_folder import RunFolder
 
 _MAX_LINES = 12
@@ -33,8 +36,11 @@ def show_record(run: RunFolder, episode: EpisodeRecord) -> None:
         and f"{episode.pre:.3f} (best untrained: {formats.number(episode.best_pre, 3)})",
         "after": episode.n and f"{episode.post:.3f} [{low:.2f}, {high:.2f}] on {episode.n} items",
         "failures": failures,
-        "overlap": episode.overlap and f"{episode.overlap} training prompts equal a hidden item's",
+        "overlap": episode.overlap and f"{episode.overlap} hidden items were trained on",
         "gain": episode.gain and formats.interval(episode.gain, "+"),
+        **{f"pilot {pilot.number}": _pilot(pilot, episode) for pilot in episode.pilots},
+        "warning": episode.rubric_rose_alone and "its rubric rose, and its score didn't",
+        "agent": episode.unconfined and "unconfined, so it could have read the hidden items",
         "reward": formats.number(episode.reward, 4) + (f" ({terms})" if terms else ""),
         "job": formats.path(run.episode_folder(episode.id) / JOB),
         "weights": episode.weights and formats.path(run.root / episode.weights),
@@ -42,6 +48,43 @@ def show_record(run: RunFolder, episode: EpisodeRecord) -> None:
     for label, value in lines.items():
         if value:
             output.echo(f"{label:<9} {value}")
+
+
+def _pilot(pilot: PilotRecord, episode: EpisodeRecord) -> str:
+    if pilot.post is None:
+        return f"{pilot.outcome}: {pilot.error}"
+    tokens = pilot.usage.tokens if pilot.usage else 0
+    line = f"{formats.number(pilot.pre)} -> {pilot.post:.2f} on dev items, {tokens:,} tokens"
+    return f"{line}, and submitted" if pilot.number == episode.reused_pilot else line
+
+
+def show_curve(curve: Sequence[TrainStep]) -> None:
+    if not curve:
+        return
+    columns: dict[str, list[float | None]] = {}
+    if any(step.stage == "supervised" for step in curve):
+        losses = (s.metrics.get("loss") if s.stage == "supervised" else None for s in curve)
+        columns["loss"] = list(losses)
+    if any(step.reward is not None for step in curve):
+        columns["rubric"] = [step.reward for step in curve]
+    terms = dict.fromkeys(term for step in curve for term in step.terms)
+    values = [*columns.values(), *([step.terms.get(term) for step in curve] for term in terms)]
+    rows = [
+        [step.step, step.stage, *map(formats.number, figures), f"{step.tokens:,}"]
+        for step, *figures in zip(curve, *values, strict=True)
+    ]
+    names = [*columns, *(output.text(term).plain for term in terms), "tokens"]
+    output.echo()
+    output.draw(output.table(["step>", "stage", *(f"{name}>" for name in names)], rows))
+
+
+def show_rollouts(run: RunFolder, episode: str) -> None:
+    curves = {f"Pilot {p.number}": run.pilot_curve(episode, p.name) for p in run.pilots(episode)}
+    for title, curve in (curves | {"The submitted job": run.curve(episode)}).items():
+        texts = [kept_rollout_text(step.step, kept) for step in curve for kept in step.rollouts]
+        output.echo(title, "bold cyan")
+        output.echo("\n\n".join(texts) or "It has no kept rollout. Only RL steps keep some.")
+        output.echo()
 
 
 def show_message(message: Message, full: bool) -> None:
