@@ -80,6 +80,26 @@ def test_one_job_is_judged_by_its_own_gain(transfer):
     assert headlines(transfer)[0] == "Unclear: -0.062 [-0.172, +0.055]"
 
 
+def test_a_teach_run_that_failed_or_stopped_says_so(tmp_path):
+    run = made_up_runs.teach(tmp_path / "run", share=0.1, one_answer="negative")
+    assert headlines(run.root)[0].startswith("No: it scores 0.")
+    warnings = data(run.root)["runs"][0]["warnings"]
+    assert "The trained model answers “negative” to all or nearly all items." in warnings
+    (run.root / "sealed.jsonl").unlink()
+    assert headlines(run.root)[0] == "Not confirmed"
+    run.update_info(complete=False)
+    assert headlines(run.root)[0] == "No verdict yet"
+
+
+def test_an_unconfined_agent_is_marked_wherever_its_results_are(transfer):
+    path = transfer / "evals/random/episodes.jsonl"
+    path.write_text(path.read_text().replace('"attempts"', '"unconfined":true,"attempts"'))
+    page = data(transfer, transfer / "evals/noop")
+    assert "16 episodes had an unconfined agent" in page["runs"][0]["warnings"][0]
+    assert "transfer had an unconfined agent" in page["comparison"]["warnings"][0]
+    assert "random (unconfined)" in [row[0] for row in page["runs"][0]["evidence"][1]["rows"]]
+
+
 def test_an_evaluation_that_is_gone_is_not_dropped_in_silence(transfer):
     shutil.rmtree(transfer / "evals/fixed")
     [warning] = data(transfer)["runs"][0]["warnings"]

@@ -159,6 +159,76 @@ def test_an_episodes_window_by_mouse_and_keyboard_with_all_text_as_text(opened, 
     assert column(page, "Each episode", "reward") == [f"{each:.3f}" for each in rewards[:25]]
 
 
+def test_a_teach_run_starts_with_its_verdict_controls_classes_and_mistakes(opened, drawn, tmp_path):
+    def estimate(value):
+        return {"value": value, "low": value - 0.1, "high": value + 0.1, "n": 6}
+
+    parts = [
+        {"name": f"class {n}", "untrained": estimate(0.1), "trained": estimate(n / 10)}
+        for n in range(2, 10)
+    ]
+    prompt = f"{HOSTILE}\n" + "A long line. " * 20
+    run = made_up_runs.teach(
+        tmp_path / "run",
+        commonest={"answer": "class 9", "score": estimate(0.25), "gain": estimate(0.5)},
+        parts=parts,
+        mistakes=[{"prompt": prompt, "expected": "class 2", "said": "class 3", "score": 0}],
+    )
+    page, verdict = opened(aitai_report.write_report([run.root])), aitai.teach_verdict(run)
+    for title, text in {
+        "Did teaching give a better model?": f"Yes: it scores {verdict.trained.value:.2f}",
+        "Beside the controls": "▲ +0.500 [+0.400, +0.600]",
+        "By class or field": "The 5 weakest of 8.",
+        "Mistakes": "class 3",
+    }.items():
+        expect(card(page, title)).to_contain_text(text)
+        expect(card(page, title).get_by_text(text)).to_be_in_viewport(ratio=1)
+    assert column(page, "Beside the controls", "score")[1:] == [
+        "{value:.2f} [{low:.2f}, {high:.2f}]".format(**dict(verdict.untrained)),
+        "0.25 [0.15, 0.35]",
+    ]
+    assert column(page, "Mistakes", "prompt") == [prompt] and page.locator("img").count() == 0
+    page.get_by_role("link", name="Classes or fields").click()
+    expect(card(page, "Every class or field").get_by_text("class 9")).to_be_in_viewport()
+    page.set_viewport_size({"width": 390, "height": 844})
+    drawn(page)
+    assert page.evaluate(CUT_OFF) == []
+
+
+def test_an_episodes_pilots_and_training_rollouts_unfold(opened, tmp_path):
+    run = made_up_runs.teach(tmp_path / "run")
+    record = next(each for each in run.episodes() if each.gain)
+    usage = {"steps": 5, "tokens": 700, "seconds": 9}
+    pilot = aitai.PilotRecord(
+        number=1, name="a", outcome="scored", model="m", parameters={}, post=0.5, gain=record.gain
+    )
+    crashed = dict(pilot) | {"number": 2, "name": "b", "outcome": "crashed", "gain": None}
+    changes = {"pilots": [dict(pilot) | {"usage": usage}, crashed | {"error": TRACEBACK}]}
+    changes |= {"reused_pilot": 1, "usage": usage, "unconfined": True, "rubric_rose_alone": True}
+    changed = aitai.EpisodeRecord(**dict(record) | changes)
+    (run.root / "episodes.jsonl").write_text(changed.model_dump_json() + "\n")
+    (folder := run.pilot_folder(record.id, "a")).mkdir(parents=True)
+    for step in range(1, 6):
+        rollout = made_up_runs.example("correct", f"Reply at step {step}.").rollout
+        kept = aitai.KeptRollout(prompt="Why?", rollout=rollout, grade={"reward": 1}, advantage=0.5)
+        point = aitai.TrainStep(step=step, steps=5, reward=0.5, tokens=step, rollouts=[kept])
+        aitai.append_line(folder / "curve.jsonl", point)
+
+    page = opened(aitai_report.write_report([run.root]))
+    expect(page.get_by_text("1 episode had an unconfined agent")).to_be_in_viewport()
+    expect(card(page, "What did it cost?")).to_contain_text("9 seconds on 700 tokens")
+    dialog = open_episode(page, "rubric")
+    expect(dialog.get_by_text("so it rewards something else")).to_be_visible()
+    dialog.get_by_text("It became the submitted job.").click()
+    expect(dialog.locator(".pilot .nsewdrag")).to_be_visible()
+    expect(dialog.get_by_text("Those of 2 more steps are in curve.jsonl.")).to_be_visible()
+    expect(dialog.get_by_text("Reply at step 3.")).to_be_hidden()
+    dialog.get_by_text("Step 3: rubric 1.00, advantage +0.50").click()
+    expect(dialog.get_by_text("Reply at step 3.")).to_be_visible()
+    dialog.get_by_text("Pilot 2, m: crashed").click()
+    assert dialog.locator(".error").inner_text() == TRACEBACK
+
+
 def test_a_warm_start_continues_its_parents_curves(opened, tmp_path):
     first = made_up_runs.write(tmp_path / "first", 3)
     second = made_up_runs.write(tmp_path / "second", 2, start=3, earlier=first.root)

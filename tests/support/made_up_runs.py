@@ -113,6 +113,23 @@ def write(root, steps, size=8, start=0, earlier=None, with_files=None, text="Don
     return run
 
 
+def teach(root, share=0.8, **evidence):
+    """A finished `teach` run, whose best try gets about this share of the sealed items right."""
+    run = write(root, 6, size=2)
+    tries = [each for each in run.episodes() if not each.evaluation]
+    _lines(run.root / "episodes.jsonl", tries)
+    run.update_info(kind="teach")
+    best = max(tries, key=lambda each: each.post or 0)
+    before, after = scores(random.Random(1), 0.3), scores(random.Random(2), share)
+    gain, untrained = after.gain_over(before), before.accuracy
+    found = {"pre": untrained, "best_pre": untrained, "post": after.accuracy, "scores": after}
+    run.add_confirmation(
+        aitai.Confirmation(episode=best.id, family=best.family, gain=gain, uplift=gain, **found)
+    )
+    (run.root / "verdict.json").write_text(json.dumps(evidence))
+    return run
+
+
 def _lines(path, rows):
     path.write_text("".join(row.model_dump_json() + "\n" for row in rows))
 

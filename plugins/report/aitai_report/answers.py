@@ -124,12 +124,14 @@ def cost(subject: Subject) -> Answer:
     """Of the run, of those that it continues, and of their evaluations."""
     charges = [charge for run in subject.runs for charge in run.folder.charges()]
     prices = [charge.usd for charge in charges if charge.usd is not None]
-    jobs = [each.record for run in subject.runs for each in run.played if each.record.model]
+    jobs = [job for run in subject.runs for each in run.played for job in each.trained]
     text = f"{counted(len(jobs), 'job')} ran."
     if usages := [job.usage for job in jobs if job.usage]:
         time = formats.duration(sum(usage.seconds for usage in usages))
         tokens = counted(sum(usage.tokens for usage in usages), "token")
         text = f"{counted(len(usages), 'job')} trained for {time} on {tokens}."
+    if pilots := sum(len(each.record.pilots) for run in subject.runs for each in run.played):
+        text += f" Among them: {counted(pilots, 'pilot')}."
     if len(subject.chain) > 1:
         text += " Earlier runs that it continues count too."
     if subject.evaluations:

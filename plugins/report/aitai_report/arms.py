@@ -137,4 +137,7 @@ def _sample(player: _Player, players: Iterable[_Player], played: Iterable[Played
     if len(variants) > 1:
         name += f" ({variants.index(player.settings) + 1})"
     checkpoint = None if player.is_control else player.step
-    return Sample(name, checkpoint, name + player.state, list(played))
+    label, episodes = name + player.state, list(played)
+    if any(each.record.unconfined for each in episodes):
+        label += " (unconfined)"
+    return Sample(name, checkpoint, label, episodes)

@@ -37,7 +37,7 @@ def _overview(subjects: Sequence[Subject]) -> Json:
     rows: list[Row] = []
     for subject in subjects:
         settings, (first, *_, cost) = subject.run.info.settings, sections.questions(subject)
-        result = {"text": f"{first.question} {first.headline}", "tone": first.tone}
+        result = {"text": f"{first.question} {first.headline}", "style": first.tone}
         about = [subject.name, sections.KINDS[subject.run.info.kind], settings.agent or "-"]
         rows.append([*about, f"{len(subject.episodes):,}", result, cost.headline])
     headers = ["run", "kind", "agent", "episodes>", "result", "cost>"]
@@ -90,6 +90,8 @@ def _warnings(subjects: Sequence[Subject]) -> Iterator[str]:
     for subject in subjects:
         if not subject.run.folder.finished:
             yield f"{subject.name} has not finished."
+        if subject.unconfined:
+            yield f"{subject.name} had an unconfined agent, which could have read the hidden items."
 
 
 def _other_items(

@@ -4,12 +4,12 @@ import base64
 import gzip
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-from aitai import EpisodeRecord, Example, Message, TrainStep
-from aitai_report import arms, figures, formats
+from aitai import EpisodeRecord, Example, PilotRecord, TrainStep
+from aitai_report import arms, conversations, figures, formats
 from aitai_report.formats import Json, counted, figure, number
 from aitai_report.intervals import Interval
 from aitai_report.reading import Played
@@ -19,9 +19,13 @@ MAX_BYTES = 30 * 2**20
 """For all the details on a page. Past it, the oldest episodes keep only their row."""
 
 _CHUNK = 20
-_MAX_TEXT = 40_000
+_PILOT_ITEMS = 3
 _MAX_DATA = 600
 _MAX_FILES = 20
+_WARNINGS = {
+    "rubric_rose_alone": "Its rubric rose and its score didn't, so it rewards something else.",
+    "unconfined": "The agent was an unconfined program, which could have read hidden items.",
+}
 
 
 def chunks(subject: Subject, budget: int) -> tuple[list[str], list[int | None]]:
@@ -43,6 +47,8 @@ def chunks(subject: Subject, budget: int) -> tuple[list[str], list[int | None]]:
 
 def player(each: Played) -> str:
     agent = each.record.agent or "-"
+    if not each.record.agent and each.run.info.kind == "teach":
+        agent = "the starter job"
     return f"held out: {agent}{arms.state_of_agent(each)}" if each.record.evaluation else agent
 
 
@@ -51,40 +57,86 @@ def _details(each: Played, subject: Subject) -> Json:
     transcript, curve = folder.transcript(record.id), folder.curve(record.id)
     submits = {c.id for message in transcript for c in message.tool_calls if c.name == "submit_job"}
     job = folder.episode_folder(record.id) / "job"
-    files, examples = _job_files(job), list(_examples(each))
+    files, examples = _job_files(job), each.run.result(record).examples
     absent = {
         "transcript": record.agent and not transcript,
         "job files": record.model and not files,
         "training curve": record.outcome == "scored" and not curve,
+        "pilots' curves": any(
+            p.outcome == "scored" and not folder.pilot_curve(record.id, p.name)
+            for p in record.pilots
+        ),
         "rollouts": record.outcome == "scored" and not examples,
     }
     left_out = []
     if missing := [name for name, is_absent in absent.items() if is_absent]:
         left_out.append(f"Not kept in this copy of the run: its {formats.listed(missing)}.")
     if absent["rollouts"] and not each.run.info.settings.evaluation.dev_items:
-        left_out.append("A run keeps rollouts only if evaluation.dev_items is above 0.")
+        left_out.append(
+            "A run keeps rollouts on dev items only if evaluation.dev_items is above 0."
+        )
     if len(files) > _MAX_FILES:
         left_out.append(f"The job has {len(files)} files, and only {_MAX_FILES} are shown.")
     place = os.path.relpath(folder.episode_folder(record.id), subject.run.folder.root)
     return {
         "facts": _facts(each) | {"folder": place},
-        "error": record.error,
+        "warnings": [text for flag, text in _WARNINGS.items() if getattr(record, flag)],
         "leftOut": left_out,
-        "choices": record.choices or {},
-        "settings": "\n".join(
-            f"{key} = {json.dumps(value)}" for key, value in (record.parameters or {}).items()
-        ),
-        "stages": _stages(curve) if curve else None,
-        "curve": figures.training_curve(curve) if curve else None,
-        "examples": examples,
+        **_trained(each, record, curve, examples),
+        "pilots": [_pilot(each, pilot) for pilot in record.pilots],
         "validation": [
-            _cut(m.content) for m in transcript if m.role == "tool" and m.tool_call_id in submits
+            conversations.cut(m.content)
+            for m in transcript
+            if m.role == "tool" and m.tool_call_id in submits
         ],
         "files": [
             [path.relative_to(job).as_posix(), _head(path, job)] for path in files[:_MAX_FILES]
         ],
-        "transcript": _turns(transcript),
+        "transcript": conversations.turns(transcript),
     }
+
+
+def _trained(
+    each: Played,
+    job: EpisodeRecord | PilotRecord,
+    curve: Sequence[TrainStep],
+    examples: Sequence[Example],
+) -> Json:
+    """What the submitted job and a pilot both have."""
+    untrained = (
+        example
+        for baseline in each.run.baselines
+        if (baseline.family, baseline.model.name) == (each.record.family, job.model)
+        for example in baseline.examples
+    )
+    parameters = (job.parameters or {}).items()
+    return {
+        "error": job.error,
+        "choices": job.choices or {},
+        "settings": "\n".join(f"{key} = {json.dumps(value)}" for key, value in parameters),
+        "stages": _stages(curve) if curve else None,
+        "curve": figures.training_curve(curve) if curve else None,
+        "training": conversations.from_training(curve),
+        "examples": conversations.dev_items(examples, untrained),
+    }
+
+
+def _pilot(each: Played, pilot: PilotRecord) -> Json:
+    folder, episode = each.run.folder, each.record.id
+    result = folder.pilot_result(episode, pilot.name)
+    examples = result.examples if result else ()
+    title = f"Pilot {pilot.number}, {formats.model(pilot.model)}: {pilot.outcome}"
+    if pilot.gain:
+        title += f" {number(pilot.post)} on {counted(pilot.gain.n, 'dev item')}"
+        title += f", a gain of {figure(pilot.gain, '+')}"
+    if pilot.number == each.record.reused_pilot:
+        title += ". It became the submitted job."
+    left_out = []
+    if len(examples) > _PILOT_ITEMS:
+        left_out.append(f"Only {_PILOT_ITEMS} of its {len(examples)} dev items are shown.")
+    curve = folder.pilot_curve(episode, pilot.name)
+    trained = _trained(each, pilot, curve, examples[:_PILOT_ITEMS])
+    return {"title": title, "name": f"pilot {pilot.number}", "leftOut": left_out, **trained}
 
 
 def _facts(each: Played) -> dict[str, str]:
@@ -105,7 +157,7 @@ def _facts(each: Played) -> dict[str, str]:
             for name, value in record.terms.items()
         )
     if record.overlap:
-        facts["prompts shared with hidden items"] = str(record.overlap)
+        facts["hidden items that it trained on"] = str(record.overlap)
     if usage := record.usage:
         amounts = counted(usage.steps, "step"), counted(usage.tokens, "token")
         facts["training"] = ", ".join((*amounts, formats.duration(usage.seconds)))
@@ -138,48 +190,6 @@ def _job_files(job: Path) -> list[Path]:
 
 
 def _head(path: Path, job: Path) -> str:
-    limit = _MAX_TEXT if path.parent == job else _MAX_DATA
+    limit = conversations.MAX_TEXT if path.parent == job else _MAX_DATA
     with path.open(encoding="utf-8", errors="replace") as file:
-        return _cut(file.read(limit + 1), limit)
-
-
-def _examples(each: Played) -> Iterator[Json]:
-    record = each.record
-    before = {
-        example.prompt: example
-        for baseline in each.run.baselines
-        if (baseline.family, baseline.model.name) == (record.family, record.model)
-        for example in baseline.examples
-    }
-    for after in each.run.result(record).examples:
-        yield {
-            "prompt": _cut(after.prompt),
-            "answer": _cut(after.answer),
-            "before": _rollout(before[after.prompt]) if after.prompt in before else None,
-            "after": _rollout(after),
-        }
-
-
-def _rollout(example: Example) -> Json:
-    verdict = example.verdict.replace("_", " ")
-    if example.score and example.score < 1:
-        verdict = f"partly right, with a score of {example.score:.2f}"
-    return {"verdict": verdict, "turns": _turns(example.rollout.messages)}
-
-
-def _turns(messages: Iterable[Message]) -> list[tuple[str, str]]:
-    """Each message's role and text. A tool's result is labelled with the tool."""
-    turns, tools = [], dict[str, str]()
-    for message in messages:
-        tools |= {call.id: call.name for call in message.tool_calls}
-        role: str = message.role
-        if role == "tool" and tools.get(message.tool_call_id):
-            role = f"tool: {tools[message.tool_call_id]}"
-        thought = f"(thinking) {message.reasoning}" if message.reasoning else ""
-        calls = [f"{call.name}({call.arguments})" for call in message.tool_calls]
-        turns.append((role, _cut("\n".join(filter(None, [thought, message.content, *calls])))))
-    return turns
-
-
-def _cut(text: str, limit: int = _MAX_TEXT) -> str:
-    return text if len(text) <= limit else f"{text[:limit]}\n[the rest is in the run folder]"
+        return conversations.cut(file.read(limit + 1), limit)

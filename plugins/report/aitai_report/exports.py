@@ -50,6 +50,8 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
     for key, value in values.items():
         if key == "post_interval" and value:
             value = dict(zip(("low", "high"), value, strict=True))
+        elif isinstance(value, list):
+            value = json.dumps(value)
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{key}.")
         elif value is not None or key in ("pre", "best_pre", "post", "reward", "error", "model"):

@@ -8,7 +8,7 @@ from aitai_report.intervals import Interval
 
 Json = dict[str, Any]
 Row = Sequence[str | Json]
-"""A cell is text, or what `marked` gives. A row of one cell is a heading for those below it."""
+"""A cell is text, or what `marked` or `prose` gives. A row of one cell is a heading."""
 
 
 def table(title: str, note: str, headers: Sequence[str], rows: Iterable[Row]) -> Json:
@@ -41,7 +41,12 @@ def tone(difference: Interval | Estimate | None) -> str:
 def marked(difference: Interval | Estimate | None) -> Json:
     """A cell that stands out, with an arrow, if its interval excludes zero."""
     arrow = {"good": "▲ ", "bad": "▼ ", "unclear": ""}[tone(difference)]
-    return {"text": arrow + figure(difference, "+"), "tone": tone(difference)}
+    return {"text": arrow + figure(difference, "+"), "style": tone(difference)}
+
+
+def prose(text: str) -> Json:
+    """A cell of any length, which wraps and keeps its line breaks."""
+    return {"text": text, "style": "prose"}
 
 
 def counted(count: int, noun: str) -> str:

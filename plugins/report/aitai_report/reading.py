@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aitai import AitaiError, EpisodeRecord, Result, RunFolder, RunPlugins, Scores, TrainStep
+from aitai import (
+    AitaiError,
+    EpisodeRecord,
+    PilotRecord,
+    Result,
+    RunFolder,
+    RunPlugins,
+    Scores,
+    TrainStep,
+)
 from aitai_report.intervals import Floats, Observation
 
 # Stored curves name every term of the starter job's rubric, even where a choice gave it no weight.
@@ -43,6 +52,13 @@ class Played:
     rubric: tuple[str, ...]
     """The terms that counted toward the job's own reward."""
 
+    @property
+    def trained(self) -> list[EpisodeRecord | PilotRecord]:
+        """Its pilots and its job. A job that reused a pilot's weights wasn't trained again."""
+        record = self.record
+        own = [record] if record.model and record.reused_pilot is None else []
+        return [*record.pilots, *own]
+
 
 class Run:
     def __init__(self, folder: RunFolder, offset: int = 0) -> None:
@@ -72,10 +88,9 @@ class Run:
         return {}
 
     def _read(self, record: EpisodeRecord) -> Played:
-        if "/" in record.id or record.id == "..":  # It names a folder, whose files are then read.
-            raise AitaiError(
-                f"{self.folder.root} has an episode whose id is a path: {record.id!r}."
-            )
+        for name in (record.id, *(pilot.name for pilot in record.pilots)):
+            if "/" in name or name == "..":  # It names a folder, whose files are then read.
+                raise AitaiError(f"{self.folder.root} has a record whose id is a path: {name!r}.")
         items, curve = self._items(record), self.folder.curve(record.id)
         reward = None if record.reward is None else Observation(record.reward, items)
         score = uplift = noop = None
@@ -107,11 +122,7 @@ class Run:
 
     def result(self, record: EpisodeRecord) -> Result:
         """One with no scores and no examples, if the folder has none."""
-        try:
-            return self.folder.result(record.id) or Result(status="lost")
-        except ValueError:
-            path = self.folder.episode_folder(record.id) / "result.json"
-            raise AitaiError(f"{path} is damaged.") from None
+        return self.folder.result(record.id) or Result(status="lost")
 
     def _items(self, record: EpisodeRecord) -> Items:
         evaluation, best = self.info.settings.evaluation, self._best.get(record.family)

@@ -2,7 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from aitai_report import answers, arms, details, figures, formats, held_out, rounds, tables
+from aitai_report import (
+    answers,
+    arms,
+    details,
+    figures,
+    formats,
+    held_out,
+    rounds,
+    tables,
+    teaching,
+)
 from aitai_report.answers import Answer
 from aitai_report.formats import Json, counted, listed
 from aitai_report.reading import Played
@@ -24,6 +34,8 @@ def describe(subject: Subject, chunks: Sequence[int | None]) -> Json:
         choices = [tables.options(worth(training)), *figures.choices(training)]
     if kind == "job" and training:
         evidence.append(figures.training_curve(subject.run.folder.curve(training[0].record.id)))
+    if verdict := subject.verdict:
+        evidence += teaching.evidence(verdict)
     if samples:
         evidence.append(held_out.summary(samples))
     charts = [
@@ -31,6 +43,8 @@ def describe(subject: Subject, chunks: Sequence[int | None]) -> Json:
         for items, heading in held_out.headings(samples).items()
     ]
     parts = {
+        "Classes or fields": teaching.all_parts(verdict) if verdict else [],
+        "Training": _best_curve(subject) if kind == "teach" else [],
         "Learning": learning,
         "Held-out": [held_out.in_full(samples), *charts],
         "The agent's choices": choices,
@@ -56,6 +70,8 @@ def questions(subject: Subject) -> list[Answer]:
         found = [answers.learning(subject), answers.held_out(subject, samples)]
     elif kind == "evaluate":
         found = [answers.held_out(subject, samples)]
+    elif kind == "teach":
+        found = [teaching.answer(subject, subject.verdict)]
     else:
         found = [answers.job(subject)]
     return [*found, answers.cost(subject)]
@@ -64,6 +80,13 @@ def questions(subject: Subject) -> list[Answer]:
 def filled(cards: Iterable[Json]) -> list[Json]:
     """The tables that have a row, and the charts that have a point."""
     return [c for c in cards if c.get("rows") or any(s["x"] for s in c.get("series", ()))]
+
+
+def _best_curve(subject: Subject) -> list[Json]:
+    if not (subject.verdict and (episode := subject.verdict.episode)):
+        return []
+    chart = figures.training_curve(subject.run.folder.curve(episode))
+    return [chart | {"title": f"Training curve of the best try, {episode}"}]
 
 
 def _summary(subject: Subject) -> str:
@@ -89,6 +112,8 @@ def _facts(subject: Subject) -> dict[str, str]:
         "continues": ", ".join(run.folder.root.name for run in subject.chain[:-1]),
         "aitai": info.versions.get("aitai-core", ""),
     }
+    if subject.verdict:
+        facts |= subject.verdict.facts
     return {label: value for label, value in facts.items() if value}
 
 
@@ -99,12 +124,26 @@ def _warnings(subject: Subject) -> Iterator[str]:
     elif not folder.finished:
         reason = f": {info.error.rstrip('.')}" if info.error else ""
         yield f"The run stopped before its end{reason}. These figures are of what it had done."
+    if subject.verdict and (said := subject.verdict.one_answer) is not None:
+        yield f"The trained model answers “{said}” to all or nearly all items."
+    if subject.verdict and teaching.lacks_mistakes(subject.verdict):
+        yield "The model's mistakes were not kept in this copy of the run."
     trained_on = {each.record.family for each in subject.training}
     seen = trained_on & {each.record.family for each in subject.held_out}
     if seen := seen | set(info.trained_on_held_out):
         yield f"It trained on {listed(sorted(seen))}, so its results there show no transfer."
     if leaked := sum(bool(each.record.overlap) for each in subject.episodes):
-        yield f"{counted(leaked, 'job')} trained on a prompt that a hidden item has too."
+        yield f"{counted(leaked, 'job')} trained on hidden items."
+    if unconfined := subject.unconfined:
+        yield (
+            f"{counted(unconfined, 'episode')} had an unconfined agent: a program that could have "
+            "read the hidden items."
+        )
+    if misled := sum(each.record.rubric_rose_alone for each in subject.episodes):
+        yield (
+            f"In {counted(misled, 'job')} the rubric rose and the score didn't. "
+            "The filter “rubric” finds them among the episodes."
+        )
     if lost := sum(each.record.outcome == "lost" for each in subject.episodes):
         yield f"aitai lost {counted(lost, 'episode')}, which the means leave out."
     if info.settings.earlier_run and info.kind == "train" and len(subject.chain) == 1:
@@ -117,7 +156,8 @@ def _warnings(subject: Subject) -> Iterator[str]:
 def _row(each: Played, chunk: int | None) -> list[object]:
     """In the order of `COLUMNS` in episodes.js."""
     record = each.record
-    about = [details.player(each), record.family, formats.model(record.model), record.outcome]
+    outcome = f"{record.outcome}, rubric rose alone" if record.rubric_rose_alone else record.outcome
+    about = [details.player(each), record.family, formats.model(record.model), outcome]
     scores = [record.best_pre, record.pre, record.post, record.reward]
     rounded = [None if score is None else round(score, 6) for score in scores]
     return [record.id, *about, record.attempts, *rounded, chunk]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from aitai import AitaiError, RunFolder, UsageError
+from aitai import AitaiError, RunFolder, TeachVerdict, UsageError, teach_verdict
 from aitai_report import archive
 from aitai_report.reading import Played, Run
 
@@ -31,6 +31,16 @@ class Subject:
     @property
     def runs(self) -> list[Run]:
         return [*self.chain, *(evaluation for _, evaluation in self.evaluations)]
+
+    @property
+    def unconfined(self) -> int:
+        """How many episodes had an agent that could have read the hidden items."""
+        return sum(each.record.unconfined for run in self.runs for each in run.played)
+
+    @cached_property
+    def verdict(self) -> TeachVerdict | None:
+        """Only a finished `teach` run has one."""
+        return teach_verdict(self.run.folder)
 
     @cached_property
     def training(self) -> list[Played]:

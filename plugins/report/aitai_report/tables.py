@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from aitai import Charge, EpisodeRecord
+from aitai import Charge, EpisodeRecord, PilotRecord
 from aitai_report import formats
 from aitai_report.formats import Json, Row, figure, marked
 from aitai_report.reading import Run
@@ -94,10 +94,10 @@ def machines(runs: Sequence[Run]) -> Json:
 
 def _unbilled(runs: Sequence[Run]) -> Iterator[list[str]]:
     """A backend that bills for no machine has only its jobs' own times."""
-    backends: dict[str, list[EpisodeRecord]] = defaultdict(list)
+    backends: dict[str, list[EpisodeRecord | PilotRecord]] = defaultdict(list)
     for run in runs:
-        for record in (each.record for each in run.played if each.record.model):
-            backends[run.info.settings.backend].append(record)
+        for job in (job for each in run.played for job in each.trained):
+            backends[run.info.settings.backend].append(job)
     for backend, jobs in backends.items():
         hours = sum(record.usage.seconds for record in jobs if record.usage) / 3600
         lost = sum(record.outcome == "lost" for record in jobs)

@@ -40,8 +40,8 @@ function tableRow(headers, cells) {
     return make("tr", { className: "heading" }, make("th", { colSpan: headers.length }, cells[0]));
   }
   return make("tr", {}, cells.map((cell, i) => {
-    const className = `${alignment(headers[i])} ${cell.tone ?? ""}`;
-    const element = make("td", { className }, cell.tone ? cell.text : cell);
+    const { text, style } = cell.text === undefined ? { text: cell, style: "" } : cell;
+    const element = make("td", { className: `${alignment(headers[i])} ${style}` }, text);
     element.dataset.label = columnName(headers[i]);
     return element;
   }));

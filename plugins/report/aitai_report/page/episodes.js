@@ -18,12 +18,15 @@ async function unpacked(id) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-function folded(title, text, open) {
-  return make("details", { open }, make("summary", {}, title), make("pre", {}, text));
+function folded(title, children, open = false) {
+  return make("details", { open }, make("summary", {}, title), children);
 }
 
+const block = (text) => make("pre", {}, text);
+const note = (text) => make("p", { className: "note" }, text);
+
 function turn(role, text) {
-  return make("div", { className: "turn" }, make("span", { className: "role" }, role), make("pre", {}, text));
+  return make("div", { className: "turn" }, make("span", { className: "role" }, role), block(text));
 }
 
 function rollout(title, played) {
@@ -38,24 +41,38 @@ function devItem({ prompt, answer, before, after }) {
     make("div", { className: "cards" }, rollout("Before training", before), rollout("After training", after)));
 }
 
+function part(title, children) {
+  const present = children.filter(Boolean);
+  return present.length ? [make("h3", {}, title), ...present] : [];
+}
+
+// What the submitted job and a pilot both have.
+function trainingParts({ leftOut, error, choices, settings, stages, curve, training, examples }, owner) {
+  const kept = ({ title, turns }) => folded(title, turns.map(([role, text]) => turn(role, text)));
+  return [
+    ...leftOut.map(note),
+    ...part("Error", [error && make("pre", { className: "error" }, error)]),
+    ...part("Choices", [
+      Object.keys(choices).length && facts(choices),
+      settings && folded("Every training setting", block(settings)),
+    ]),
+    ...part("Stages", [stages && table(stages), curve?.series.length && chartCard(curve, owner)]),
+    ...part("Rollouts in training", training ? [note(training.note), ...training.rollouts.map(kept)] : []),
+    ...part("Rollouts on dev items", examples.map(devItem)),
+  ];
+}
+
 function episodeParts(found, owner) {
-  const part = (title, children) => {
-    const present = children.filter(Boolean);
-    return present.length ? [make("h3", {}, title), ...present] : [];
-  };
+  const pilot = (each) =>
+    folded(each.title, make("div", { className: "pilot" }, trainingParts(each, `${owner} ${each.name}`)));
   const isBrief = (role, i) => i < 2 && (role === "system" || role === "user");
   return [
-    ...found.leftOut.map((text) => make("p", { className: "note" }, text)),
-    ...part("Error", [found.error && make("pre", { className: "error" }, found.error)]),
-    ...part("Choices", [Object.keys(found.choices).length && facts(found.choices)]),
-    ...part("Stages", [found.stages && table(found.stages), found.curve?.series.length && chartCard(found.curve, owner)]),
-    ...part("Rollouts on dev items", found.examples.map(devItem)),
-    ...part("Validation", found.validation.map((text) => make("pre", {}, text))),
-    ...part("Job", [
-      ...found.files.map(([name, text]) => folded(name, text, name === "job.toml")),
-      found.settings && folded("Every training setting", found.settings, false),
-    ]),
-    ...part("The agent's transcript", found.transcript.map(([role, text], i) => folded(role, text, !isBrief(role, i)))),
+    ...warnings(found.warnings),
+    ...trainingParts(found, owner),
+    ...part("Pilots", found.pilots.map(pilot)),
+    ...part("Validation", found.validation.map(block)),
+    ...part("Job", found.files.map(([name, text]) => folded(name, block(text), name === "job.toml"))),
+    ...part("The agent's transcript", found.transcript.map(([role, text], i) => folded(role, block(text), !isBrief(role, i)))),
   ];
 }
 
@@ -69,7 +86,7 @@ async function showEpisode(run, runNumber, rowNumber) {
   replaceCharts(dialog,
     make("header", { className: "bar" }, make("h2", {}, id), close),
     facts({ ...own, ...found?.facts }),
-    found ? episodeParts(found, `${run.name} ${id}`) : make("p", { className: "note" }, missing));
+    found ? episodeParts(found, `${run.name} ${id}`) : note(missing));
   dialog.ariaLabel = `Episode ${id}`;
   dialog.showModal();
   dialog.scrollTop = 0;
@@ -133,8 +150,8 @@ function episodeCard(run, runNumber) {
   const oninput = (event) => show({ words: event.target.value.toLowerCase().split(/\s+/) });
   const search = make("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter episodes", oninput });
   show({});
-  const note = "Open one for its choices, training and rollouts. A column's name sorts by it. "
+  const hint = "Open one for its choices, training and rollouts. A column's name sorts by it. "
     + "best_pre is the best untrained model's score, and before and after are the job's model's.";
-  return card({ title: "Each episode", note }, "wide episodes",
+  return card({ title: "Each episode", note: hint }, "wide episodes",
     make("div", { className: "bar" }, search, previous, next, count), list);
 }

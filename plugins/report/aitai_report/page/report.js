@@ -3,7 +3,7 @@
 const DATA = JSON.parse(document.getElementById("data").textContent);
 
 function cards(items, owner, className = "cards") {
-  const one = (item) => (item.rows ? card(item, "wide", table(item)) : chartCard(item, owner));
+  const one = (item) => (item.rows ? card(item, item.half ? "half" : "wide", table(item)) : chartCard(item, owner));
   return make("div", { className }, items.map(one));
 }
 
