@@ -149,7 +149,7 @@ def test_a_cap_on_steps_makes_batches_larger_and_costs_no_pass(tmp_path, max_ste
 def test_the_default_recipe_fits_a_tight_cap_on_smollm2s_tokens(tmp_path):
     from transformers import AutoTokenizer
 
-    from aitai_torch_engine.syntax import syntax_for
+    from aitai import syntax_for
 
     plugins = plugins_with("job.max_tokens=12000")
     tokenizer = AutoTokenizer.from_pretrained(aitai_hub.fetch(plugins.limits.models[0]))

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from aitai import (
     AitaiError,
@@ -28,7 +28,7 @@ from aitai import (
     Training,
     hookimpl,
 )
-from aitai_torch_engine import memory, recipe
+from aitai_torch_engine import memory, pace, recipe
 from aitai_torch_engine.settings import ARCHITECTURES, MODELS, EngineSettings, OuterSettings
 
 if TYPE_CHECKING:
@@ -57,6 +57,19 @@ class TorchInnerTrainer(InnerTrainer):
         import aitai_hub
 
         return aitai_hub.describe(model, revision, ARCHITECTURES)
+
+    def pace(self, model: str) -> float | None:
+        return pace.tokens_a_second(model, self.settings)
+
+    def tokenizer(self, model: str, revision: str | None = None) -> tuple[Any, int] | None:
+        import transformers
+
+        import aitai_hub
+
+        folder = aitai_hub.fetch(model, revision)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        context = transformers.AutoConfig.from_pretrained(folder).max_position_embeddings
+        return (tokenizer, context) if tokenizer.chat_template else None
 
     def prove(self, models: Sequence[str]) -> None:
         from aitai_torch_engine.models import hardware

@@ -3,12 +3,10 @@
 import asyncio
 from collections import deque
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import Any
 
-from aitai import Message, Reply, Request
+from aitai import Message, Reply, Request, syntax_for
 from aitai_torch_engine.sampler import Draw, Sample, Sampler
-from aitai_torch_engine.syntax import syntax_for
 
 # Passes of the event loop to wait, so that a conversation's next turn finds its cache intact.
 _PATIENCE = 4
@@ -59,10 +57,8 @@ class ModelPolicy:
 
     def _dictate(self, request: Request, turn: Message) -> Sample:
         """The tokens of a given reply, up to where sampling would stop. It runs no model."""
-        draw, text = self._draw(request, ()), self._syntax.write(turn, request)
-        tokens = self._encode(text)
-        if not self._syntax.ends_turn(text, request.tools):
-            tokens = [*takewhile(lambda token: token not in self._ends, tokens), self._end]
+        draw = self._draw(request, ())
+        tokens = self._syntax.reply_tokens(turn, request, self._ends)
         kept = tokens[: max(0, draw.max_tokens)]
         return Sample(
             draw.prompt,
@@ -75,7 +71,7 @@ class ModelPolicy:
         )
 
     def _draw(self, request: Request, options: Sequence[tuple[int, ...]]) -> Draw:
-        prompt = self._encode(self._syntax.render(request))
+        prompt = self._syntax.prompt_tokens(request)
         sampling = request.sampling
         room = min(sampling.max_context or self._context, self._context) - len(prompt)
 

@@ -19,7 +19,7 @@ from aitai import (
     Validation,
     hookimpl,
 )
-from aitai_verifiers_jobs import host, parameters, probe, starter
+from aitai_verifiers_jobs import host, overriding, parameters, probe, starter
 from aitai_verifiers_jobs.wire import JobFault
 
 
@@ -47,6 +47,9 @@ class VerifiersJobs(JobFormat):
 
     def write_rows(self, folder: Path, family: Family, tier: str) -> None:
         starter.write_rows(folder, family, tier)
+
+    def override(self, folder: Path, key: str, value: object) -> bool:
+        return overriding.override(folder, key, value)
 
     def validate(self, folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
         return probe.validate(folder, rules, sandbox)

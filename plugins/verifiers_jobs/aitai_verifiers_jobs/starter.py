@@ -20,6 +20,7 @@ from aitai import (
     Rules,
     UsageError,
     Value,
+    files_beside_tools,
     parse_python,
     tools_and_checker,
 )
@@ -111,9 +112,11 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
     if "rl" in keys.stages(rules.limits):
         values[keys.REPLY_TOKENS] = family.tier(tier).max_tokens
 
-    graded = bool(solved) or not _returns_bool(family)
+    # Guarded code expects tools to raise or block, and a checker to give more than a bool. An
+    # installed right-or-wrong family needs neither, and with RL alone keeps the published code.
+    guarded = bool(solved) or family.file is not None or not _returns_bool(family)
     _write_toml(folder, rules, values)
-    _write(folder / source.FILE, _starter_source(family, supervised=bool(solved), graded=graded))
+    _write(folder / source.FILE, _starter_source(family, supervised=bool(solved), guarded=guarded))
     _write(folder / _WORLD, world)
     _write_lines(folder / "data/opening.jsonl", map(_wire, opening))
     _write_lines(folder / "data/train.jsonl", train)
@@ -121,6 +124,7 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
     if solved:
         rows = ({"prompt": prompt, "turns": list(map(_wire, turns))} for prompt, turns in solved)
         _write_lines(folder / "data/solved.jsonl", rows)
+    _write_neighbours(folder, family)
     return choices.of_starter(values, rules, has_harder=bool(harder))
 
 
@@ -128,10 +132,12 @@ def is_shipped(folder: Path, family: Family | None) -> bool:
     """Whether the job's code is the template's or the starter's, apart from its constants."""
     shipped = {source.FILE: [_render("template.py.jinja", with_rl=rl) for rl in (True, False)]}
     if family:
-        for supervised, graded in product((True, False), repeat=2):
-            code = _starter_source(family, supervised=supervised, graded=graded)
+        for supervised, guarded in product((True, False), repeat=2):
+            code = _starter_source(family, supervised=supervised, guarded=guarded)
             shipped[source.FILE].append(code)
         shipped[_WORLD] = [tools_and_checker(family)]
+        for name, content in files_beside_tools(family).items():
+            shipped[name] = [content.decode(errors="replace")]
     # Any other module here could be imported in a library's place.
     modules = [p for p in folder.rglob("*") if p.suffix in (".py", ".pyc", ".so")]
     return all(
@@ -152,14 +158,14 @@ def _program(text: str | bytes) -> str | None:
         return None
 
 
-def _starter_source(family: Family, *, supervised: bool, graded: bool) -> str:
+def _starter_source(family: Family, *, supervised: bool, guarded: bool) -> str:
     return _render(
         "starter.py.jinja",
         family=family,
         constants={name: choices.line(name, value) for name, value in choices.CONSTANTS.items()},
         plain=[tool for tool in family.tools if not getattr(tool, "takes_world", True)],
         supervised=supervised,
-        graded=graded,
+        guarded=guarded,
     )
 
 
@@ -230,6 +236,15 @@ def _write_toml(folder: Path, rules: Rules, values: Mapping[str, Value]) -> None
     tables = choices.tables(values, rules)
     text = _render("job.toml.jinja", model=rules.limits.models[0], tables=tables)
     _write(folder / job_toml.FILE, text)
+
+
+def _write_neighbours(folder: Path, family: Family) -> None:
+    """The modules and data that the tools use from beside the task's file."""
+    for name, content in files_beside_tools(family).items():
+        if (folder / name).exists():
+            raise UsageError(f"The tools of {family.name} use {name}, as a job does. Rename it.")
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
 
 
 def _write_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
