@@ -148,6 +148,15 @@ def test_a_comparison_warns_of_what_differs(tmp_path, changes, warning):
     assert warning in " ".join(data("run", "other")["comparison"]["warnings"])
 
 
+def test_teach_runs_that_were_tested_on_other_items_get_a_warning(tmp_path):
+    made_up_runs.teach(tmp_path / "run")
+    sealed = made_up_runs.teach(tmp_path / "other", share=0.6).root / "sealed.jsonl"
+    assert data("run", "other")["comparison"]["warnings"] == []
+    sealed.write_text(sealed.read_text().replace('"n":50', '"n":40'))
+    [warning] = data("run", "other")["comparison"]["warnings"]
+    assert "their sealed items, prompts or base models differ" in warning
+
+
 def test_arms_on_other_items_get_no_lead_and_another_scorer_gets_a_warning(transfer):
     trained, random = transfer / "evals/trained", transfer / "evals/random"
     baselines = random / "baselines.jsonl"

@@ -79,7 +79,8 @@ def test_the_first_screen_answers_and_links_to_the_rest(opened, experiment, tmp_
         "evals/trained",
     ):
         assert re.search(shown, text)
-    assert "Not kept in this copy of the run: its transcript, job files and rollouts." in text
+    assert "Not kept in this copy of the run: its transcript and job files." in text
+    assert "since evaluation.dev_items was 0" in text
     page.keyboard.press("Escape")
 
     with page.expect_download() as saving:

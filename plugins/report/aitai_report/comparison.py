@@ -86,6 +86,7 @@ def _warnings(subjects: Sequence[Subject]) -> Iterator[str]:
         yield f"There are no held-out results for {listed(without)}."
     yield from _other_items(subjects, "Training", lambda subject: subject.training)
     yield from _other_items(subjects, "Held-out", lambda subject: subject.held_out)
+    yield from _other_sealed_sets(subjects)
     yield from _other_settings(subjects)
     for subject in subjects:
         if not subject.run.folder.finished:
@@ -110,6 +111,18 @@ def _other_items(
         yield (
             f"{what} scores on {listed(sorted(differing))} come from different items, so part of "
             "any gap is the items' doing."
+        )
+
+
+def _other_sealed_sets(subjects: Sequence[Subject]) -> Iterator[str]:
+    """No record names a user's own test file, but the untrained model's score gives it away."""
+    untrained: dict[str, set[tuple[float, int]]] = defaultdict(set)
+    for each in (each for subject in subjects for each in subject.run.folder.confirmations()):
+        untrained[each.family].add((each.best_pre.value, each.best_pre.n))
+    if differing := sorted(family for family, scores in untrained.items() if len(scores) > 1):
+        yield (
+            f"The untrained model's sealed score on {listed(differing)} differs between them, so "
+            "their sealed items, prompts or base models differ."
         )
 
 

@@ -58,6 +58,7 @@ def _details(each: Played, subject: Subject) -> Json:
     submits = {c.id for message in transcript for c in message.tool_calls if c.name == "submit_job"}
     job = folder.episode_folder(record.id) / "job"
     files, examples = _job_files(job), each.run.result(record).examples
+    dev_items = each.run.info.settings.evaluation.dev_items
     absent = {
         "transcript": record.agent and not transcript,
         "job files": record.model and not files,
@@ -66,15 +67,13 @@ def _details(each: Played, subject: Subject) -> Json:
             p.outcome == "scored" and not folder.pilot_curve(record.id, p.name)
             for p in record.pilots
         ),
-        "rollouts": record.outcome == "scored" and not examples,
+        "rollouts on dev items": record.outcome == "scored" and dev_items and not examples,
     }
     left_out = []
     if missing := [name for name, is_absent in absent.items() if is_absent]:
         left_out.append(f"Not kept in this copy of the run: its {formats.listed(missing)}.")
-    if absent["rollouts"] and not each.run.info.settings.evaluation.dev_items:
-        left_out.append(
-            "A run keeps rollouts on dev items only if evaluation.dev_items is above 0."
-        )
+    if record.outcome == "scored" and not dev_items:
+        left_out.append("It has no rollouts on dev items, since evaluation.dev_items was 0.")
     if len(files) > _MAX_FILES:
         left_out.append(f"The job has {len(files)} files, and only {_MAX_FILES} are shown.")
     place = os.path.relpath(folder.episode_folder(record.id), subject.run.folder.root)
