@@ -7,7 +7,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from aitai import InnerTrainer, ModelInfo, Parameter, Policy, RunSettings, Training, hookimpl
+from aitai import (
+    InnerTrainer,
+    MachineBroken,
+    ModelInfo,
+    Parameter,
+    Policy,
+    RunSettings,
+    Training,
+    hookimpl,
+)
 from aitai_prime_rl.settings import IMAGE, VLLM, PrimeSettings
 
 __all__ = ["IMAGE", "PrimeRlTrainer"]
@@ -18,7 +27,10 @@ class PrimeRlTrainer(InnerTrainer):
 
     name = "prime_rl"
     models = ("Qwen/Qwen3-0.6B", "Qwen/Qwen3-1.7B")
+    stages = ("supervised", "rl")
     gpus = 2
+    image = IMAGE
+    least_cuda = "12.9"
     Settings = PrimeSettings
     settings: PrimeSettings
 
@@ -32,7 +44,12 @@ class PrimeRlTrainer(InnerTrainer):
     def missing(self, run: RunSettings) -> list[str]:
         if run.backend not in ("", "local"):
             return []
-        found = ["prime-rl uses a whole machine. Set pool.workers=1."] * (run.pool.workers > 1)
+        found = []
+        if run.pool.workers > 1 and (count := _count_gpus()) < run.pool.workers * self.gpus:
+            found.append(
+                f"Each prime-rl worker needs {self.gpus} GPUs of its own, and this machine has "
+                f"{count}. Set pool.workers={max(1, count // self.gpus)}."
+            )
         if not (self.settings.environment / "bin/rl").exists():
             found.append(
                 f"There is no prime-rl in {self.settings.environment}. Use a cloud backend, or "
@@ -52,7 +69,9 @@ class PrimeRlTrainer(InnerTrainer):
         return aitai_hub.describe(model, revision, ["qwen3"])
 
     def scorer(self) -> str:
-        return f"vLLM {VLLM}, bfloat16, a context of {self.settings.max_context}"
+        return (
+            f"vLLM {VLLM}, bfloat16, prime-rl's renderer, a context of {self.settings.max_context}"
+        )
 
     def train(self, training: Training) -> None:
         from aitai_prime_rl import training as run
@@ -65,6 +84,15 @@ class PrimeRlTrainer(InnerTrainer):
 
         with scoring.served(model, weights, self.settings) as policy:
             yield policy
+
+
+def _count_gpus() -> int:
+    from aitai_prime_rl import machine
+
+    try:
+        return len(machine.gpus())
+    except MachineBroken:
+        return 0
 
 
 @hookimpl

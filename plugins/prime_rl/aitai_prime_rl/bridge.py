@@ -1,17 +1,15 @@
 """The worker's end of the proxy taskset: a socket in front of the job's host."""
 
 import json
-import shutil
 import socketserver
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from aitai import Grade, JobHost, Rollout, ToolCall, chat_messages, chat_tools
-from aitai_prime_rl.config import PROXY
+from aitai import JobHost, KeptRollout, Rollout, ToolCall, chat_messages, chat_tools
+from aitai_prime_rl.machine import PROGRAMS
 
 
 class Bridge:
@@ -21,19 +19,23 @@ class Bridge:
         self._host, self._max_turns = host, max_turns
         self._count, self._tools = host.load_tasks(tasks), chat_tools(host.tools())
         self._lock = threading.Lock()
-        self._grades: list[Grade] = []
+        self._tasks: dict[int, tuple[int, str]] = {}
+        """The task and the prompt of each rollout that is under way, by its handle."""
+        self._scored: list[tuple[int, KeptRollout]] = []
+        self.has_begun = False
         self.tokens = 0
         self.failure: Exception | None = None
         """The first error of the job's code. prime-rl would only log it, and go on."""
 
     @property
-    def has_grades(self) -> bool:
-        return bool(self._grades)
+    def has_scored(self) -> bool:
+        return bool(self._scored)
 
-    def take_grades(self) -> list[Grade]:
+    def take_scored(self) -> list[tuple[int, KeptRollout]]:
+        """The rollouts since the last call, each with its task."""
         with self._lock:
-            grades, self._grades = self._grades, []
-        return grades
+            scored, self._scored = self._scored, []
+        return scored
 
     def answer(self, line: bytes) -> dict[str, Any]:
         request = json.loads(line)
@@ -52,6 +54,8 @@ class Bridge:
 
     def _on_begin(self, task: int) -> dict[str, Any]:
         handle, prompt = self._host.begin(task)
+        asked = [message.content for message in prompt if message.role == "user"]
+        self._tasks[handle], self.has_begun = (task, asked[-1] if asked else ""), True
         return {
             "handle": handle,
             "prompt": chat_messages(prompt, "reasoning"),
@@ -63,8 +67,9 @@ class Bridge:
         return self._host.call(handle, ToolCall.model_validate(call))
 
     def _on_score(self, handle: int, rollout: dict[str, Any], tokens: int) -> float:
-        grade = self._host.score(handle, Rollout.model_validate(rollout))
-        self._grades.append(grade)
+        (task, prompt), played = self._tasks.pop(handle), Rollout.model_validate(rollout)
+        grade = self._host.score(handle, played)
+        self._scored.append((task, KeptRollout(prompt=prompt, rollout=played, grade=grade)))
         self.tokens += tokens
         return grade.reward
 
@@ -81,12 +86,13 @@ class Bridge:
         class Server(socketserver.ThreadingUnixStreamServer):
             request_queue_size = 1024
 
-        # Short, for the socket's sake. It holds the proxy alone, so nothing else can be imported.
-        with tempfile.TemporaryDirectory(prefix="aitai-", dir="/tmp") as folder:
-            shutil.copy(Path(__file__).with_name(f"{PROXY}.py"), folder)
-            with Server(path := f"{folder}/socket", Handler) as server:
-                threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-                try:
-                    yield {"PYTHONPATH": folder, "AITAI_PROXY_SOCKET": path}
-                finally:
-                    server.shutdown()
+        # In /tmp, since a socket's path must be short.
+        with (
+            tempfile.TemporaryDirectory(prefix="aitai-", dir="/tmp") as folder,
+            Server(path := f"{folder}/socket", Handler) as server,
+        ):
+            threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+            try:
+                yield {"PYTHONPATH": str(PROGRAMS), "AITAI_PROXY_SOCKET": path}
+            finally:
+                server.shutdown()

@@ -3,23 +3,27 @@
 import contextlib
 import json
 import os
+import random
 import signal
 import socket
 import subprocess
 import sys
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
+import tenacity
 
 from aitai import AitaiError, MachineBroken
 from aitai_prime_rl.settings import REVISION, VLLM, PrimeSettings
 
+PROGRAMS = Path(__file__).with_name("programs")
+POLL_SECONDS = 0.2
 _OWNER = "AITAI_WORKER_PID"
 _FREE_SECONDS = 60
 _SLACK_GB = 1.0
+_PORTS = range(20_000, 32_000)  # Below those that Linux hands to outgoing connections.
 
 # Reads the files and imports nothing of them, since importing them needs a GPU.
 _DIGESTS = """
@@ -41,7 +45,12 @@ class Gpu(NamedTuple):
 
 
 def gpus() -> list[Gpu]:
+    """This worker's own, where a machine's are divided among several."""
     query = ["nvidia-smi", "--query-gpu=memory.total,memory.used", "--format=csv,noheader,nounits"]
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        if not visible:
+            return []
+        query.append(f"--id={visible}")
     try:
         lines = subprocess.check_output(query, text=True, timeout=60).splitlines()
         return [Gpu(*(float(mib) / 1024 for mib in line.split(","))) for line in lines]
@@ -51,7 +60,9 @@ def gpus() -> list[Gpu]:
 
 def share_of_gpu(settings: PrimeSettings) -> float:
     """vLLM's `gpu_memory_utilization` for the same number of bytes on any GPU."""
-    return round(min(0.95, settings.gpu_memory_gb / gpus()[0].total_gb), 3)
+    if not (found := gpus()):
+        raise MachineBroken("This worker has no GPU. Check CUDA_VISIBLE_DEVICES.")
+    return round(min(0.95, settings.gpu_memory_gb / found[0].total_gb), 3)
 
 
 def prove(settings: PrimeSettings, count: int) -> None:
@@ -86,9 +97,17 @@ def prove(settings: PrimeSettings, count: int) -> None:
         raise MachineBroken("Something else is using its GPUs' memory.")
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(OSError),
+    stop=tenacity.stop_after_attempt(50),
+    reraise=True,
+)
+def free_ports(count: int) -> int:
+    """The first of that many in a row."""
+    first = random.SystemRandom().choice(_PORTS)
+    for port in range(first, first + count):
+        socket.create_server(("127.0.0.1", port)).close()
+    return first
 
 
 @contextlib.contextmanager
@@ -101,6 +120,7 @@ def running(
     ours = {
         "PATH": f"{programs}{os.pathsep}{os.environ.get('PATH', '')}",
         "PYTHONPATH": "",
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # As nvidia-smi counts them.
         "VLLM_NO_USAGE_STATS": "1",
         _OWNER: str(os.getpid()),
         "SPT_NOENV": "1",  # Or a process that sets its title would overwrite that mark.
@@ -122,14 +142,30 @@ def running(
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
         _sweep()
-        deadline = time.monotonic() + min(_FREE_SECONDS, settings.start_seconds)
-        while any(
-            now.used_gb > then.used_gb + _SLACK_GB
-            for now, then in zip(gpus(), before, strict=False)
-        ):
-            if time.monotonic() > deadline:
-                raise MachineBroken("A GPU's memory was not freed after the last program ended.")
-            time.sleep(0.5)
+
+        def is_freed() -> bool:
+            pairs = zip(gpus(), before, strict=False)
+            return all(now.used_gb <= then.used_gb + _SLACK_GB for now, then in pairs)
+
+        if not _within(min(_FREE_SECONDS, settings.start_seconds), is_freed):
+            raise MachineBroken("A GPU's memory was not freed after the last program ended.")
+
+
+def comes_up(
+    process: subprocess.Popen[bytes], is_up: Callable[[], bool], settings: PrimeSettings
+) -> bool:
+    """Waits until a program is up, has ended, or has had its time."""
+    _within(settings.start_seconds, lambda: process.poll() is not None or is_up())
+    return is_up()
+
+
+def _within(seconds: float, happens: Callable[[], bool]) -> bool:
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_result(lambda happened: not happened),
+        stop=tenacity.stop_after_delay(seconds),
+        wait=tenacity.wait_fixed(POLL_SECONDS),
+        retry_error_callback=lambda _: False,
+    )(happens)
 
 
 def _sweep() -> None:
@@ -141,5 +177,7 @@ def _sweep() -> None:
                 process.kill()
 
 
-def ending_of(*logs: Path, size: int = 4000) -> str:
-    return "\n".join(log.read_bytes()[-size:].decode(errors="replace").strip() for log in logs)
+def read_metrics(path: Path) -> list[dict[str, Any]]:
+    """The whole lines of a file that programs are still writing."""
+    lines = path.read_text().split("\n")[:-1] if path.exists() else []
+    return [json.loads(line) for line in lines if line.startswith("{") and line.endswith("}")]

@@ -1,7 +1,9 @@
-"""A model behind vLLM's OpenAI-compatible server, as the policy of the hidden evaluation."""
+"""A model behind vLLM, as the policy of the hidden evaluation.
+
+vLLM gets tokens and gives tokens. Its own chat template and tool parser differ from prime-rl's.
+"""
 
 import tempfile
-import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,17 +13,9 @@ from typing import Any
 import openai
 
 import aitai_hub
-from aitai import (
-    MachineBroken,
-    Message,
-    ModelInfo,
-    Reply,
-    Request,
-    ToolCall,
-    chat_messages,
-    chat_tools,
-)
-from aitai_prime_rl import adapters, machine
+from aitai import Message, ModelInfo, Reply, Request
+from aitai_prime_rl import adapters, conversation, failures, machine
+from aitai_prime_rl.conversation import Renderer, Turn
 from aitai_prime_rl.settings import PrimeSettings
 
 
@@ -38,68 +32,71 @@ def vllm_command(
         "--max-model-len": context,
         "--gpu-memory-utilization": share,
         "--generation-config": "vllm",  # Not the model's own, which has sampling defaults.
-        "--tool-call-parser": "hermes",
-        "--reasoning-parser": "qwen3",
         "--max-lora-rank": adapters.MAX_RANK,
-    } | ({"--lora-modules": f"trained={adapter}"} if adapter else {})
+    }
+    if adapter:
+        flags["--lora-modules"] = f"trained={adapter}"
     pairs = [str(part) for pair in flags.items() for part in pair]
-    return ["vllm", "serve", str(model), "--enable-auto-tool-choice", "--enable-lora", *pairs]
-
-
-def chat_request(request: Request, model: str) -> dict[str, Any]:
-    sampling = request.sampling
-    return {
-        "model": model,
-        "messages": chat_messages(request.messages, "reasoning"),
-        "temperature": sampling.temperature,
-        "max_tokens": sampling.max_tokens,
-        "chat_template_kwargs": {"enable_thinking": sampling.thinking},
-    } | ({"tools": chat_tools(request.tools)} if request.tools else {})
+    return ["vllm", "serve", str(model), "--enable-lora", *pairs]
 
 
 class Served:
     """Conversations come concurrently, and the server batches them."""
 
-    def __init__(self, url: str, model: str) -> None:
-        self._model = model
+    def __init__(self, url: str, model: str, chat: Renderer, context: int, log: Path) -> None:
+        self._model, self._chat, self._context, self._log = model, chat, context, log
+        self._stop_tokens = chat.stop_tokens()
+        self._turns: dict[tuple[Message, ...], Turn] = {}
+        """For each conversation that ends in a call, the tokens of that last turn."""
+        self._failure: Exception | None = None
         # The server is on this machine, so a proxy from the environment would be wrong.
         direct = openai.DefaultAsyncHttpxClient(trust_env=False)
         self._client = openai.AsyncOpenAI(base_url=url, api_key="none", http_client=direct)
 
     async def reply(self, request: Request) -> Reply:
-        body = chat_request(request, self._model)
-        try:
-            answer: Any = await self._client.post("/chat/completions", cast_to=object, body=body)
-        except openai.OpenAIError as error:
-            if "maximum context length" in str(error):
-                return Reply(message=Message(role="assistant"), cut_off=True)
-            raise MachineBroken(f"vLLM failed: {str(error)[:300]}") from None
-        choice = answer["choices"][0]
-        said = choice["message"]
-        calls = [
-            ToolCall(
-                id=call["id"],
-                name=call["function"]["name"],
-                arguments=call["function"]["arguments"],
-            )
-            for call in said.get("tool_calls") or ()
-        ]
-        tokens = answer["usage"]["completion_tokens"]
-        return Reply(
-            message=Message(
-                role="assistant",
-                content=(said.get("content") or "").strip(),
-                reasoning=said.get("reasoning") or "",
-                tool_calls=tuple(calls),
-            ),
-            cut_off=choice["finish_reason"] == "length",
-            completion_tokens=tokens,
+        messages, tools, sampling = request.messages, request.tools, request.sampling
+        prompt = self._chat.prompt(
+            messages, tools, self._last(messages), thinking=sampling.thinking
         )
+        room = min(sampling.max_tokens, self._context - len(prompt))
+        if room < 1:
+            return Reply(message=Message(role="assistant"), cut_off=True)
+        choice = await self._complete(prompt, room, sampling.temperature)
+        message = self._chat.parse(choice["token_ids"], tools, thinking=sampling.thinking)
+        if message.tool_calls:
+            self._turns[(*messages, message)] = Turn(prompt, choice["token_ids"])
+        return Reply(
+            message=message,
+            cut_off=choice["finish_reason"] == "length",
+            completion_tokens=len(choice["token_ids"]),
+        )
+
+    def _last(self, messages: tuple[Message, ...]) -> Turn | None:
+        ends = [n + 1 for n, message in enumerate(messages) if message.role == "assistant"]
+        return self._turns.get(messages[: ends[-1]]) if ends else None
+
+    async def _complete(self, prompt: list[int], max_tokens: int, temperature: float) -> Any:
+        body = {
+            "model": self._model,
+            "prompt": prompt,
+            "temperature": temperature,
+            "max_tokens": max_tokens,
+            "stop_token_ids": self._stop_tokens,
+            "return_token_ids": True,
+        }
+        try:
+            answer: Any = await self._client.post("/completions", cast_to=object, body=body)
+        except openai.OpenAIError as error:
+            # Every conversation in flight meets the same failure, and one copy of the log will do.
+            if self._failure is None:
+                self._failure = failures.broken(f"vLLM failed ({str(error)[:200]})", self._log)
+            raise self._failure from None
+        return answer["choices"][0]
 
 
 @contextmanager
 def served(model: ModelInfo, weights: Path | None, settings: PrimeSettings) -> Iterator[Served]:
-    base, port = aitai_hub.fetch(model.name, model.revision).absolute(), machine.free_port()
+    base, port = aitai_hub.fetch(model.name, model.revision).absolute(), machine.free_ports(1)
     with tempfile.TemporaryDirectory(prefix="aitai-vllm-") as folder:
         adapter, log = Path(folder, "adapter") if weights else None, Path(folder, "vllm.log")
         if weights and adapter:
@@ -107,14 +104,15 @@ def served(model: ModelInfo, weights: Path | None, settings: PrimeSettings) -> I
         command = vllm_command(
             base, adapter, port, settings.max_context, machine.share_of_gpu(settings)
         )
-        # With no plugins, since prime-rl's patch vLLM for training.
-        with machine.running(settings, command, log, {"VLLM_PLUGINS": ""}) as server:
-            deadline = time.monotonic() + settings.start_seconds
-            while not _is_up(port):
-                if server.poll() is not None or time.monotonic() > deadline:
-                    raise MachineBroken(f"vLLM doesn't start: {machine.ending_of(log, size=400)}")
-                time.sleep(0.2)
-            yield Served(f"http://127.0.0.1:{port}/v1", "trained" if weights else "base")
+        with (
+            conversation.renderer(base, settings, Path(folder, "renderer.log")) as chat,
+            # With no plugins, since prime-rl's patch vLLM for training.
+            machine.running(settings, command, log, {"VLLM_PLUGINS": ""}) as server,
+        ):
+            if not machine.comes_up(server, lambda: _is_up(port), settings):
+                raise failures.broken("vLLM doesn't start", log)
+            name = "trained" if weights else "base"
+            yield Served(f"http://127.0.0.1:{port}/v1", name, chat, settings.max_context, log)
 
 
 def _is_up(port: int) -> bool:
