@@ -4,13 +4,19 @@ import json
 import re
 
 import pytest
+from openai.types.responses import ResponseInputParam
+from pydantic import TypeAdapter
 
 import aitai
-from support.chat_server import SUBMIT, chat, says, writes
+from aitai.families.family import split_of
+from aitai_agents.endpoint_apis import ChatCompletions, Responses, api_for
+from aitai_agents.endpoint_settings import EndpointSettings
+from support.chat_server import SUBMIT, chat, responds, says, writes
 from support.dial import files
 
 OLD_API = "import verifiers as vf\n\n\ndef load_environment():\n    return vf.Rubric()\n"
 PRICES = [f"--set=agents.coder.usd_per_million_{k}" for k in ("input=10", "output=100")]
+PAID = [*PRICES, "--max-usd", 50]
 
 
 @pytest.fixture
@@ -62,11 +68,15 @@ def test_it_sees_a_guide_that_works_and_dev_items_but_no_starter(evaluate, multi
 
     with chat(says(("list_files", {})), copy_the_guide, SUBMIT) as (flags, requests):
         evaluate(flags)
-    assert re.findall(r"(?m)^\S+", told(requests)[0]) == ["job.toml", "job_env.py"]
+    assert re.findall(r"(?m)^\S+", told(requests)[0]) == [
+        "dev_prompts.jsonl",
+        "job.toml",
+        "job_env.py",
+    ]
     assert outcomes() == ["scored"]
     brief = requests[0].json["messages"][1]["content"]
     prompts = re.findall(r"Prompt: (.*)\nWorld behind the tools: {.*\nget\(", brief)
-    assert [aitai.family.split_of(prompt) for prompt in prompts] == ["dev"] * 3
+    assert [split_of(prompt) for prompt in prompts] == ["dev"] * 3
 
 
 def test_validation_messages_say_how_to_repair(evaluate):
@@ -161,6 +171,111 @@ def test_the_cap_is_never_passed_and_the_run_goes_on_under_a_higher_one(evaluate
         done = json.loads(cli("run", "--resume", "--out", "run", "--max-usd", 5, "--json").stdout)
     assert done["usd"] == pytest.approx(0.02 * len(requests))
     assert (done["agent_tokens"], outcomes()) == (1100 * len(requests), ["scored"] * 8)
+
+
+def function_call(name, number, **arguments):
+    ids = {"id": f"fc_{number}", "call_id": f"call_{number}"}
+    return {"type": "function_call", "name": name, "arguments": json.dumps(arguments), **ids}
+
+
+def test_a_reasoning_model_writes_a_job_through_the_responses_api(evaluate):
+    summary = [{"type": "summary_text", "text": "A plan."}]
+    thinking = {"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": "gAAA"}
+    written = [
+        function_call("write_file", path, path=path, content=text)
+        for path, text in files(70).items()
+    ]
+    cut = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    script = [
+        responds(thinking | {"status": None}, *written),
+        responds(thinking | {"id": "rs_2"}, function_call("submit_job", 8), **cut),
+        responds(function_call("submit_job", 9)),
+    ]
+    effort = "--set=agents.coder.extra_body={reasoning_effort='high'}"
+    with chat(*script) as (flags, requests):
+        done = evaluate(flags, *PAID, "--set=agents.coder.api=responses", effort, "--json")
+    assert outcomes() == ["scored"] and json.loads(done.stdout)["usd"] == pytest.approx(3 * 0.04)
+    body = requests[-1].json
+    assert (body["reasoning"], body["store"]) == ({"effort": "high"}, False)
+    assert "reasoning_effort" not in body and not any(tool["strict"] for tool in body["tools"])
+    TypeAdapter(ResponseInputParam).validate_python(body["input"])
+    history = body["input"][2:]
+    assert history[: 1 + len(written)] == [thinking, *written]
+    *results, reminder = history[1 + len(written) :]
+    assert [result["call_id"] for result in results] == [call["call_id"] for call in written]
+    assert "was cut off" in reminder["content"]
+    [episode] = aitai.RunFolder("run").episodes()
+    assert aitai.RunFolder("run").transcript(episode.id)[2].reasoning == "A plan."
+
+
+@pytest.mark.parametrize(
+    ("values", "api"),
+    [
+        ({"extra_body": {"reasoning_effort": "low"}}, Responses),
+        ({"extra_body": {"seed": 1}}, ChatCompletions),
+        ({"api": "chat"}, ChatCompletions),
+        ({"base_url": "http://localhost:8000/v1"}, ChatCompletions),
+    ],
+)
+def test_openai_is_asked_through_the_responses_api_unless_the_settings_need_chat(
+    values, api, monkeypatch
+):
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    assert isinstance(api_for(EndpointSettings(**values)), api)
+
+
+def test_a_gateway_that_wants_the_responses_api_is_answered_with_the_setting(evaluate):
+    refusal = {"error": {"message": "Tools with reasoning_effort need /v1/responses instead."}}
+    with chat((400, refusal)) as (flags, _):
+        assert "Set agents.coder.api=responses" in evaluate(flags).stderr
+
+
+def test_a_providers_own_fields_are_sent_back_as_they_came(evaluate):
+    signed = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+    details = [{"type": "reasoning.encrypted", "data": "abc"}]
+    first = says(("list_files", {}), ("list_files", {}), reasoning_details=details, refusal=None)
+    first[1]["choices"][0]["message"]["tool_calls"][0].update(signed)
+    with chat(first, SUBMIT) as (flags, requests):
+        evaluate(flags)
+    back = requests[-1].json["messages"][2]
+    assert back["reasoning_details"] == details and "refusal" not in back
+    assert back["tool_calls"] == first[1]["choices"][0]["message"]["tool_calls"]
+
+
+def test_thinking_that_only_the_total_shows_is_paid_for(evaluate):
+    answer = says(("submit_job", {}))
+    answer[1]["usage"]["total_tokens"] = 6000
+    with chat(answer) as (flags, _):
+        done = json.loads(evaluate(flags, *PAID, "--json").stdout)
+    assert (done["agent_tokens"], done["usd"]) == (6000, pytest.approx(0.01 + 0.5))
+
+
+@pytest.mark.parametrize(
+    ("api", "answer", "usd"),
+    [
+        ("chat", says(content="I will", finish="error"), 0.02),
+        ("chat", says(finish="content_filter"), 0.02),
+        ("chat", (200, {"error": {"code": 502, "message": "overloaded"}}), 0),
+        ("responses", responds(status="failed", error={"message": "overloaded"}), 0.04),
+    ],
+)
+def test_a_providers_error_in_a_200_is_lost_and_still_paid_for(evaluate, api, answer, usd):
+    with chat(answer, answer) as (flags, _):
+        evaluate(flags, *PAID, f"--set=agents.coder.api={api}")
+    assert outcomes() == ["lost"]
+    assert sum(charge.usd for charge in aitai.RunFolder("run").charges()) == pytest.approx(usd)
+
+
+def test_ollama_never_cuts_the_conversation_in_silence(evaluate):
+    loaded = {"name": "scripted:latest", "context_length": 4096}
+    long = says(("list_files", {}), content="word " * 20_000)
+    long[1]["system_fingerprint"] = "fp_ollama"
+    with chat(long, SUBMIT, others={"/api/ps": {"models": [loaded]}}) as (flags, requests):
+        done = evaluate(flags, "--out", "small")
+        assert done.exit_code == 1 and "OLLAMA_CONTEXT_LENGTH" in done.stderr
+        loaded["context_length"] = 32768
+        assert evaluate(flags).exit_code == 0
+    assert (outcomes(), len(requests)) == (["no_submission"], 2)
 
 
 def test_with_no_model_it_says_what_to_set(cli):

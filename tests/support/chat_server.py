@@ -28,14 +28,28 @@ def writes(files):
 SUBMIT = says(("submit_job", {}))
 
 
+def responds(*output, **fields):
+    """An answer of the Responses API."""
+    usage = {"input_tokens": 1000, "output_tokens": 300, "total_tokens": 1300}
+    return 200, {"status": "completed", "error": None, "output": output, "usage": usage} | fields
+
+
 @contextmanager
-def chat(*script):
-    """Yields the flags that point the coder at it, and the requests. A turn may be a function."""
+def chat(*script, others=None):
+    """Yields the flags that point the coder at it, and the requests. A turn may be a function.
+
+    `others` has the answers to paths that aren't a model's.
+    """
     requests = []
 
     def answer(request):
+        if request.path in (others or {}):
+            return 200, others[request.path]
         requests.append(request)
-        turn = script[sum(m["role"] == "assistant" for m in request.json["messages"])]
+        if request.path == "/v1/responses":  # For one episode.
+            turn = script[len(requests) - 1]
+        else:
+            turn = script[sum(m["role"] == "assistant" for m in request.json["messages"])]
         return turn(request) if callable(turn) else turn
 
     with serve_http(answer) as url:

@@ -1,54 +1,52 @@
-"""A model behind an OpenAI-compatible chat endpoint, as the policy of one episode."""
+"""A model behind an OpenAI-compatible endpoint, as the policy of one episode."""
 
 import json
 import os
 import re
+from contextlib import suppress
 from typing import Any
 
 import openai
 
-from aitai import (
-    AitaiError,
-    Message,
-    Reply,
-    ReplyLost,
-    Request,
-    ToolCall,
-    chat_messages,
-    chat_tools,
-)
-from aitai_agents.coder import EndpointSettings
+from aitai import AitaiError, Message, PaidPolicy, Reply, ReplyLost, Request, ToolCall
+from aitai_agents.endpoint_apis import ChatCompletions, Json, api_for
+from aitai_agents.endpoint_settings import EndpointSettings
 
-_THINKING_FIELDS = ("reasoning_content", "reasoning")
 _CONTEXT_FULL = re.compile(
     r"context[ _](length|size|window)|maximum (model|context) len|max_model_len|prompt is too long",
     re.IGNORECASE,
 )
 _BAD_CALL = re.compile(r"(failed|unable) to parse|tool_use_failed|expected .*format", re.IGNORECASE)
-_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _FEWEST_TOKENS = 256
 _TEMPLATE_TOKENS = 1000
+_BYTES_PER_TOKEN = 3  # A generous guess, for what no server has counted.
+_NO_ROOM = Reply(message=Message(role="assistant"), cut_off=True)
 
 
-class Endpoint:
+class Endpoint(PaidPolicy):
     def __init__(self, settings: EndpointSettings) -> None:
-        self._settings = settings
+        self._settings, self._api = settings, api_for(settings)
         self._key = os.environ.get(settings.key_variable, "").strip()
-        self._thinking_field: str | None = None
         self._known: tuple[int, int] | None = None
-        """The last request's size in bytes, and in tokens as the endpoint counted them."""
+        """The last request's size in bytes, and its tokens with those of its reply."""
+        self._past_the_limit = 0
+        """The most that a reply was billed beyond its limit. Some don't count thinking in it."""
+        self._silent_context: int | None = None
+        """The context of a server that cuts a longer conversation without a word."""
 
     def most_usd(self, request: Request) -> float:
         """A token is at least a byte, so what has not been counted yet is taken at that."""
         size, tokens = self._known or (0, 0)
         prompt = tokens + _size(request) - size + _TEMPLATE_TOKENS
-        return self._settings.usd(prompt, request.sampling.max_tokens) or 0.0
+        return self._settings.usd(prompt, request.sampling.max_tokens + self._past_the_limit) or 0.0
 
     async def reply(self, request: Request) -> Reply:
+        if self._silent_context and _size(request) // _BYTES_PER_TOKEN > self._silent_context:
+            return _NO_ROOM
         max_tokens = request.sampling.max_tokens
         while True:
             try:
-                return self._read(request, await self._send(request, max_tokens))
+                return await self._ask(request, max_tokens)
             except openai.APIStatusError as error:
                 if error.status_code in (400, 413, 422, 500) and _CONTEXT_FULL.search(str(error)):
                     # Some servers count the room for the reply, so less of it may still fit.
@@ -57,71 +55,79 @@ class Endpoint:
                     if len(request.messages) <= 2:
                         said = self._failure(error)
                         raise AitaiError(f"The brief doesn't fit the context. {said}") from None
-                    return Reply(message=Message(role="assistant"), cut_off=True)
-                if error.status_code in (400, 500) and _BAD_CALL.search(str(error)):
+                    return _NO_ROOM
+                parses_calls = isinstance(self._api, ChatCompletions)
+                if (
+                    parses_calls
+                    and error.status_code in (400, 500)
+                    and _BAD_CALL.search(str(error))
+                ):
                     return self._unreadable_call(request, max_tokens)
                 raise self._failure(error) from None
             except openai.OpenAIError as error:
                 cause = self._without_key(f"{error} {error.__cause__ or ''}")
                 raise AitaiError(f"{self._settings.url} doesn't answer: {cause}") from None
 
-    async def _send(self, request: Request, max_tokens: int) -> dict[str, Any]:
+    async def _ask(self, request: Request, max_tokens: int) -> Reply:
         settings = self._settings
-        # OpenAI's newer models refuse the old name, and many other servers know only that one.
-        limit = "max_tokens" if settings.base_url else "max_completion_tokens"
-        body: dict[str, Any] = {
-            "model": settings.model,
-            "messages": chat_messages(
-                map(_with_legal_names, request.messages), self._thinking_field
-            ),
-            "tools": chat_tools(request.tools),
-            "temperature": openai.omit if settings.temperature is None else settings.temperature,
-            limit: max_tokens,
-        }
         async with openai.AsyncOpenAI(
             base_url=settings.url,
             api_key=self._key or "none",
             max_retries=settings.retries,
             timeout=settings.timeout_seconds,
         ) as client:
-            completions = client.chat.completions.with_raw_response
-            response = await completions.create(**body, extra_body=settings.extra_body)
+            answer = self._parse(await self._api.send(client, request, max_tokens))
+            if self._known is None and answer.get("system_fingerprint") == "fp_ollama":
+                await self._check_ollamas_context(client, request)
         try:
-            answer: dict[str, Any] = json.loads(response.content)
-            _ = answer["choices"][0]["message"].items()
-        except (ValueError, LookupError, TypeError, AttributeError):
-            text = self._without_key(response.text)
-            if not text.startswith("{"):
-                raise AitaiError(f"{settings.url} is no chat endpoint. It sent: {text}") from None
-            raise ReplyLost(f"{settings.url} sent no reply, but: {text}") from None
-        return answer
-
-    def _read(self, request: Request, answer: dict[str, Any]) -> Reply:
-        choice = answer["choices"][0]
-        said = choice["message"]
-        field = next((name for name in _THINKING_FIELDS if said.get(name)), None)
-        self._thinking_field = field or self._thinking_field
-        thought, _, content = _text(said.get("content")).rpartition("</think>")
-        functions = [(c.get("id"), c.get("function") or {}) for c in said.get("tool_calls") or ()]
-        message = Message(
-            role="assistant",
-            content=content.strip(),
-            reasoning=_text(said[field]) if field else thought.replace("<think>", "").strip(),
-            tool_calls=tuple(
-                ToolCall(
-                    id=_text(id_), name=_text(f.get("name")), arguments=_text(f.get("arguments"))
-                )
-                for id_, f in functions
-            ),
-        )
-        # Where a server gives no count, a generous guess keeps the caps working.
-        usage = answer.get("usage") or {}
-        prompt = int(usage.get("prompt_tokens") or _size(request) // 3)
-        completion = int(usage.get("completion_tokens") or len(message.model_dump_json()) // 3)
-        self._known = _size(request), prompt
+            turn = self._api.read(request, answer)
+        except (LookupError, TypeError, AttributeError):
+            raise self._lost(json.dumps(answer), answer) from None
+        if turn.failure:
+            raise self._lost(turn.failure, answer)
+        prompt, completion = _billed_tokens(answer)
+        prompt = prompt or _size(request) // _BYTES_PER_TOKEN
+        completion = completion or len(turn.message.model_dump_json()) // _BYTES_PER_TOKEN
+        self._known = _size(request), prompt + completion
+        self._past_the_limit = max(self._past_the_limit, completion - max_tokens)
         return Reply(
-            message=message,
-            cut_off=choice.get("finish_reason") == "length",
+            message=turn.message,
+            cut_off=turn.cut_off,
+            prompt_tokens=prompt,
+            completion_tokens=completion,
+            usd=settings.usd(prompt, completion),
+        )
+
+    def _parse(self, body: bytes) -> Json:
+        with suppress(ValueError):
+            if isinstance(answer := json.loads(body), dict):
+                # Half a surrogate pair could be neither stored nor sent back.
+                whole = json.dumps(answer, ensure_ascii=False).encode(errors="replace")
+                return dict(json.loads(whole))
+        text = self._without_key(body.decode(errors="replace"))
+        if text.startswith("{"):
+            raise self._lost(text, {})
+        raise AitaiError(f"{self._settings.url} is no chat endpoint. It sent: {text}")
+
+    async def _check_ollamas_context(self, client: openai.AsyncOpenAI, request: Request) -> None:
+        """Ollama drops the start of a long conversation, and only its own API gives the limit."""
+        url, model = self._settings.url.rstrip("/").removesuffix("/v1"), self._settings.model
+        with suppress(openai.OpenAIError, LookupError, TypeError):
+            loaded: Any = await client.get(f"{url}/api/ps", cast_to=object)
+            for each in loaded["models"]:
+                if each["name"] in (model, f"{model}:latest"):
+                    self._silent_context = int(each["context_length"])
+        needed = _size(request) // _BYTES_PER_TOKEN
+        if self._silent_context and needed > self._silent_context:
+            raise AitaiError(
+                f"Ollama gives {model} a context of {self._silent_context:,} tokens, and would cut "
+                f"the brief of about {needed:,}. Start it with OLLAMA_CONTEXT_LENGTH=32768."
+            )
+
+    def _lost(self, said: str, answer: Json) -> ReplyLost:
+        prompt, completion = _billed_tokens(answer)
+        return ReplyLost(
+            f"{self._settings.url} sent no reply, but: {self._without_key(said)}",
             prompt_tokens=prompt,
             completion_tokens=completion,
             usd=self._settings.usd(prompt, completion),
@@ -129,7 +135,7 @@ class Endpoint:
 
     def _unreadable_call(self, request: Request, max_tokens: int) -> Reply:
         """The server's parser gave up on what the model wrote, and counted nothing."""
-        prompt = _size(request) // 3
+        prompt = _size(request) // _BYTES_PER_TOKEN
         return Reply(
             message=Message(role="assistant", tool_calls=(ToolCall(name="", arguments=""),)),
             prompt_tokens=prompt,
@@ -144,6 +150,8 @@ class Endpoint:
         if error.status_code in (401, 403):
             key = self._settings.key_variable
             return AitaiError(f"{said} " + (f"Check {key}." if key else "Set its api_key_env."))
+        if isinstance(self._api, ChatCompletions) and "v1/responses" in error.response.text:
+            return AitaiError(f"{said} Set agents.coder.api=responses.")
         if error.status_code == 404:
             return AitaiError(f"{said} Check agents.coder.model, and that base_url ends in /v1.")
         # The first request is the same in every episode, and holds nothing that the model wrote.
@@ -155,21 +163,12 @@ class Endpoint:
         return " ".join(text.split())[:300]
 
 
-def _with_legal_names(message: Message) -> Message:
-    """Servers refuse a history that holds a broken call. Its result says what was wrong."""
-    calls = tuple(
-        call if _NAME.fullmatch(call.name) else call.model_copy(update={"name": "unreadable"})
-        for call in message.tool_calls
-    )
-    return message.model_copy(update={"tool_calls": calls})
-
-
-def _text(value: object) -> str:
-    """Servers differ in what they send as text. Half a surrogate pair could not be stored."""
-    if isinstance(value, list) and all(isinstance(part, dict) for part in value):
-        value = "".join(str(part.get("text", "")) for part in value)
-    text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
-    return text.encode(errors="replace").decode()
+def _billed_tokens(answer: Json) -> tuple[int, int]:
+    """Those read and those written, or 0. Some providers count thinking only in the total."""
+    usage = answer.get("usage") or {}
+    prompt = int(usage.get("prompt_tokens") or usage.get("input_tokens") or 0)
+    completion = int(usage.get("completion_tokens") or usage.get("output_tokens") or 0)
+    return prompt, max(completion, int(usage.get("total_tokens") or 0) - prompt)
 
 
 def _size(request: Request) -> int:
