@@ -22,7 +22,7 @@ CONFINING = [
     pytest.param(
         name, marks=pytest.mark.skipif(bool(fault := trial.fault_of(name)), reason=str(fault))
     )
-    for name in ("landlock", "bubblewrap", "seatbelt")
+    for name in ("landlock", "bubblewrap", "broker", "seatbelt")
 ]
 FAMILY = """
 import dataclasses, aitai_family_multi_hop
@@ -73,6 +73,60 @@ def test_a_confining_sandbox_stops_what_caps_alone_do_not(name, scratch, tmp_pat
             answers = process.communicate()[0].decode().split()
     assert answers == ["yes" if name == "rlimit" else "no"] * len(attempts)
     assert (process.returncode, (scratch / "own").read_text()) == (0, "x")
+
+
+@pytest.mark.parametrize("name", CONFINING)
+def test_files_in_its_own_folder_work_as_usual_and_no_other_can_be_changed(name, scratch, tmp_path):
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "canary").write_text("canary")
+    refused = [
+        "open('../canary')",
+        "os.open('canary', os.O_RDONLY, dir_fd=os.open('..', os.O_RDONLY))",
+        "os.open('../../canary', os.O_RDONLY, dir_fd=os.open('kept', os.O_RDONLY))",
+        "open('/proc/self/cwd/../canary')",
+        "open('../new', 'w')",
+        "os.open('../canary', os.O_RDONLY | os.O_TRUNC)",
+        "os.rename('../canary', 'mine')",
+        "os.rename('kept/b', '../canary')",
+        "os.remove('../canary')",
+        "os.mkdir('../new')",
+        "os.rmdir('../theirs')",
+        "open(os.__file__, 'a')",
+    ]
+    code = """
+import os, pathlib, shutil, tempfile
+from concurrent.futures import ThreadPoolExecutor
+os.makedirs("gone/deep"); os.makedirs("kept"); os.makedirs(os.getcwd(), exist_ok=True)
+with ThreadPoolExecutor(4) as pool:
+    list(pool.map(lambda n: pathlib.Path(f"gone/deep/{n}").write_text("é"), range(40)))
+os.replace("gone/deep/7", "kept/b"); shutil.rmtree("gone")
+with tempfile.TemporaryFile() as file, open(os.devnull, "w") as null:
+    file.write(b"x"); null.write("x")
+assert not os.path.exists("gone") and os.listdir("kept") == ["b"]
+try: open("missing")
+except FileNotFoundError: print("missing")
+""" + "".join(f"try: {each}; print('done')\nexcept OSError: print('no')\n" for each in refused)
+    with spawn(name, code, scratch) as process:
+        answers = process.communicate()[0].decode().split()
+    assert answers == ["missing", *["no"] * len(refused)]
+    assert ((scratch / "kept/b").read_text(), (tmp_path / "canary").read_text()) == ("é", "canary")
+
+
+def test_with_neither_landlock_nor_bubblewrap_job_code_is_still_confined(monkeypatch):
+    if fault := trial.fault_of("broker"):
+        pytest.skip(fault)
+    monkeypatch.setattr(trial, "fault_of", lambda name: None if name == "broker" else "not here")
+    assert FirstThatWorks().confinement() == "broker"
+
+
+def test_the_brief_promises_no_network_only_where_that_holds(request):
+    limits = aitai.JobLimits()
+    caps = "may write 256 MB in its own folder, and print 8 MB."
+    if FirstThatWorks().confinement():
+        expected = f"Its code has no network and one process. It {caps}"
+        assert FirstThatWorks().restrictions(limits) == expected
+    request.getfixturevalue("no_confinement")
+    assert FirstThatWorks().restrictions(limits) == f"Its code {caps}"
 
 
 def test_the_trial_tells_a_sandbox_that_does_not_confine():

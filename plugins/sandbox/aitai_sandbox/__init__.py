@@ -17,12 +17,12 @@ from aitai_sandbox import spawning, trial, view
 from aitai_sandbox.plan import Mechanism, Plan
 
 _TRIED: tuple[Mechanism, ...] = (
-    ("seatbelt",) if sys.platform == "darwin" else ("landlock", "bubblewrap")
+    ("seatbelt",) if sys.platform == "darwin" else ("landlock", "bubblewrap", "broker")
 )
 
 
 class FirstThatWorks(Sandbox):
-    """The first of landlock, bubblewrap and seatbelt that works here, or else rlimit."""
+    """The first of landlock, bubblewrap, broker and seatbelt that works here, or else rlimit."""
 
     name = "auto"
     default = True
@@ -37,6 +37,14 @@ class FirstThatWorks(Sandbox):
     def confinement(self) -> str | None:
         mechanism = self._mechanism()
         return None if mechanism == "rlimit" else mechanism
+
+    def restrictions(self, limits: JobLimits) -> str:
+        caps = (
+            f"may write {limits.disk_mb:g} MB in its own folder, and print {limits.output_mb:g} MB."
+        )
+        if self.confinement():
+            return f"Its code has no network and one process. It {caps}"
+        return f"Its code {caps}"
 
     def exposes(self, path: Path) -> bool:
         return self.confinement() is not None and view.of(self.settings.readable).shows(path)
@@ -62,7 +70,7 @@ class FirstThatWorks(Sandbox):
                 subject="sandbox",
                 status="warning",
                 detail=f"none is in force, so only shipped job code runs ({_faults(_TRIED)})",
-                fix="Use Linux 5.13 or later with Landlock and libseccomp, or install bubblewrap. "
+                fix="Use Linux 5.9 or later with libseccomp 2.5, or install bubblewrap. "
                 "--allow-unconfined runs other code with access to your files and the network.",
             )
         ]
@@ -104,6 +112,14 @@ class Bubblewrap(FirstThatWorks):
     candidates = ("bubblewrap",)
 
 
+class Broker(FirstThatWorks):
+    """seccomp alone, with files opened by a parent, for a container that has no Landlock."""
+
+    name = "broker"
+    default = False
+    candidates = ("broker",)
+
+
 class Seatbelt(FirstThatWorks):
     """macOS's sandbox, through sandbox-exec."""
 
@@ -126,5 +142,5 @@ def _faults(mechanisms: Sequence[Mechanism]) -> str:
 
 @hookimpl
 def register_sandboxes(register: Callable[[type[Sandbox]], None]) -> None:
-    for sandbox in (FirstThatWorks, Landlock, Bubblewrap, Seatbelt, ResourceCaps):
+    for sandbox in (FirstThatWorks, Landlock, Bubblewrap, Broker, Seatbelt, ResourceCaps):
         register(sandbox)

@@ -5,12 +5,14 @@ import json
 import os
 import resource
 import runpy
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 
+from aitai_sandbox import broker
 from aitai_sandbox.plan import Plan, View
 from aitai_sandbox.syscalls import allow_list
 
@@ -26,6 +28,12 @@ def enter(plan: Plan) -> None:
     command = list(plan.command)
     if plan.mechanism == "landlock":
         _landlock(plan)
+    elif plan.mechanism == "broker":
+        if command:  # It gets one try at starting, so it can't search the PATH by trying.
+            command[0] = shutil.which(command[0]) or command[0]
+        calls = allow_list(os.getpid(), may_exec=bool(command))
+        broker.hand_calls_over()
+        calls.load()
     elif plan.mechanism == "bubblewrap":
         command = [*_bubblewrap(plan), "--", *command]
     elif plan.mechanism == "seatbelt":

@@ -7,7 +7,7 @@ from typing import Literal
 
 from aitai import Frozen, JobLimits
 
-Mechanism = Literal["landlock", "bubblewrap", "seatbelt", "rlimit"]
+Mechanism = Literal["landlock", "bubblewrap", "broker", "seatbelt", "rlimit"]
 
 # All of the user's environment that job code gets, so it never sees a key.
 _PASSED_ON = ("PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE")

@@ -63,7 +63,7 @@ def _blame(ending: Ending) -> None:
 
 def of_module(plan: Plan, log: IO[bytes] | int) -> AbstractContextManager[JobProcess]:
     # The other mechanisms start a program, so they can't take over a process that is warm.
-    if sys.platform == "linux" and plan.mechanism in ("landlock", "rlimit"):
+    if sys.platform == "linux" and plan.mechanism in ("landlock", "broker", "rlimit"):
         return _warm(plan, log)
     command = (sys.executable, "-P", "-m", plan.module)
     return cold(plan.model_copy(update={"command": command, "module": ""}), log)

@@ -2,6 +2,8 @@
 
 An allow-list, because Landlock leaves much alone: a file's mode and times, UDP, signals. With no
 call that makes a process, the caps on one process are caps on the whole job.
+
+A call that opens or changes a file by its path must also be one that broker.py carries out.
 """
 
 import errno
@@ -43,8 +45,10 @@ def allow_list(pid: int, *, may_exec: bool) -> Any:
         if (number := pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, name)) >= 0:
             rules.add_rule(pyseccomp.ALLOW, number, *conditions)
 
-    for name in _FREE.split() + ["execve"] * may_exec:
+    for name in _FREE.split():
         allow(name)
+    if may_exec:
+        allow("execve")
     for name, flags in (("open", 1), ("openat", 2)):
         # Before Linux 6.2, Landlock lets O_TRUNC empty a file that is opened for reading.
         allow(name, Arg(flags, MASKED_EQ, os.O_TRUNC, 0))

@@ -10,6 +10,7 @@ import select
 import signal
 import socket
 import sys
+import threading
 import time
 import traceback
 from pathlib import Path
@@ -17,7 +18,7 @@ from typing import NoReturn
 
 import psutil
 
-from aitai_sandbox import mechanisms
+from aitai_sandbox import broker, mechanisms
 from aitai_sandbox.plan import Ending, Plan
 
 MAX_THREADS = 64
@@ -36,9 +37,15 @@ class Warden:
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # What leaves its parent stays within reach.
         self._output, printing = os.pipe()
         parent = os.getpid()
+        ours, theirs = socket.socketpair()
         self._pid = os.fork()
         if not self._pid:
-            _become_job(plan, printing, parent)
+            _become_job(plan, printing, theirs, parent)
+        theirs.close()
+        if plan.mechanism == "broker":
+            threading.Thread(target=broker.Broker(plan).serve, args=[ours], daemon=True).start()
+        else:
+            ours.close()
         for descriptor in (printing, 0, 1):
             os.close(descriptor)
         os.set_blocking(self._output, False)
@@ -78,7 +85,7 @@ class Warden:
         return bool(chunk)
 
     def _processes(self) -> list[psutil.Process]:
-        if self._plan.mechanism != "landlock":
+        if self._plan.mechanism not in ("landlock", "broker"):
             return psutil.Process().children(recursive=True)
         # It can start no other, and looking for them is slow on a busy machine.
         return [psutil.Process(self._pid)] if self._code is None else []
@@ -120,12 +127,15 @@ class Warden:
                     self._code = os.waitstatus_to_exitcode(status)
 
 
-def _become_job(plan: Plan, output: int, parent: int) -> NoReturn:
+def _become_job(plan: Plan, output: int, channel: socket.socket, parent: int) -> NoReturn:
     code = 1
     try:
         os.setsid()
         os.dup2(output, 2)
-        os.closerange(3, 2**16)
+        os.dup2(channel.detach(), broker.CHANNEL)
+        os.closerange(broker.CHANNEL + 1, 2**16)
+        if plan.mechanism != "broker":
+            os.close(broker.CHANNEL)
         _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() == parent:
             mechanisms.enter(plan)
@@ -156,7 +166,8 @@ def _measure(folder: Path, most: float = float("inf")) -> tuple[int, int]:
             for entry in list(os.scandir(folders.pop())):
                 with contextlib.suppress(FileNotFoundError):
                     files, size = files + 1, size + entry.stat(follow_symlinks=False).st_size
-                    folders += [entry.path] if entry.is_dir(follow_symlinks=False) else []
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
     return files, size
 
 
