@@ -30,6 +30,8 @@ class Tinker:
         self.checkpoints = {}
         """For each path, how many optimizer steps its weights have had."""
         self.fail = lambda name, body: None
+        self.adapted = "self_attn.q_proj"
+        """The layer that an exported adapter changes."""
         self._steps, self._samplers, self._results, self._files = {}, {}, {}, {}
         self._ids, self._lock = itertools.count(), threading.Lock()
 
@@ -109,7 +111,7 @@ class Tinker:
         return self._promise({"sampling_session_id": self._sampler(self._steps[body["model_id"]])})
 
     def save_weights_external(self, body):
-        prefix = "base_model.model.model.layers.0.self_attn.q_proj"
+        prefix = f"base_model.model.model.layers.0.{self.adapted}"
         tensors = {f"{prefix}.lora_A.weight": torch.ones(8, 32)}
         tensors[f"{prefix}.lora_B.weight"] = torch.full(
             (64, 8), float(self._steps[body["model_id"]])

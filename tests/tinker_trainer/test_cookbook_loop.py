@@ -5,6 +5,7 @@ import itertools
 import json
 import logging
 import shutil
+from pathlib import Path
 from statistics import fmean
 
 import peft
@@ -219,6 +220,44 @@ def test_tokens_count_toward_the_cap_which_holds_across_a_resume(train, server, 
     assert all(episode.usd > 0 for episode in run.episodes())
 
 
+def test_an_evaluation_with_a_cap_and_no_prices_samples_nothing(server, cli):
+    values = [f"outer_trainers.tinker.model={server.model}", "job.models=m", "evaluation.items=10"]
+    values += ["outer_trainers.tinker.renderer=qwen3_5", "outer_trainer=tinker"]
+    flags = ["--agent", "coder", "--family", "multi_hop", "--episodes", 1, "--max-usd", 1]
+    done = cli("eval", *flags, *(f"--set={value}" for value in values))
+    assert done.exit_code == 2 and "needs prices" in done.stderr and server.samples == []
+
+
+@pytest.mark.parametrize("failing", ["get_server_capabilities", "asample", "retrieve_future"])
+def test_an_empty_balance_stops_the_run_at_once(train, server, failing):
+    def fail(name, body):
+        # The SDK would ask again every few seconds, for an hour. This ends such a wait.
+        refusals = len(server.bodies(failing))
+        return (402, {"detail": "no credit"}) if name == failing and refusals <= 3 else None
+
+    server.fail = fail
+    done = train(steps=1)
+    assert done.exit_code == 1 and "no credit" in done.stderr and "balance" in done.stderr
+
+
+def test_a_session_that_cannot_be_closed_does_not_hide_why_it_ended(train, server):
+    def fail(name, body):
+        if name.endswith("/finish"):
+            return 400, {"detail": "no such session"}
+        return {"error": "out of GPUs", "category": "server"} if name == "create_model" else None
+
+    server.fail = fail
+    done = train()
+    assert any(name.endswith("/finish") for name, _ in server.calls)
+    assert "out of GPUs" in done.stderr and "no such session" not in done.stderr
+
+
+def test_an_sdk_that_is_too_old_is_answered_with_the_upgrade(train, server):
+    refusal = 400, {"detail": "Your Tinker SDK version is no longer supported."}
+    server.fail = lambda name, body: refusal if name == "create_session" else None
+    assert "pip install --upgrade tinker" in train().stderr
+
+
 def test_checkpoints_are_evaluated_exported_and_started_from(train, server, cli):
     held_out = ["held_out.every=2", "held_out.episodes=2", "held_out.families=ledger"]
     server.script = lambda prompt, script=server.script: (
@@ -240,6 +279,12 @@ def test_checkpoints_are_evaluated_exported_and_started_from(train, server, cli)
     base = transformers.AutoModelForCausalLM.from_pretrained(server.model)
     layer = peft.PeftModel.from_pretrained(base, "agent").base_model.model.model.layers[0]
     assert layer.self_attn.q_proj.lora_B["default"].weight.unique().tolist() == [2]
+    assert "library_name: peft" in Path("agent/README.md").read_text()
+
+    server.adapted = "linear_attn.in_proj_q"  # A name of Qwen3.5's that transformers doesn't have.
+    assert cli("export", "run", "--out", "for-vllm").exit_code == 0
+    card = Path("for-vllm/README.md").read_text()
+    assert "vllm serve" in card and "library_name: peft" not in card
 
     for source, steps in (("run", 3), ("agent", 2)):
         assert train("--from", source, out=f"from-{source}", steps=1).exit_code == 0

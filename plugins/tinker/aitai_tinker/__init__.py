@@ -9,11 +9,11 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from aitai import (
-    Controller,
     Diagnosis,
     Expense,
     OuterTrainer,
     Policy,
+    RunControl,
     RunSettings,
     hookimpl,
     installed,
@@ -31,6 +31,7 @@ class TinkerTrainer(OuterTrainer):
 
     name = "tinker"
     resumes = takes_weights = True
+    folders = ("logs",)
     Settings = TinkerSettings
     settings: TinkerSettings
 
@@ -59,7 +60,7 @@ class TinkerTrainer(OuterTrainer):
         fix = "Set TINKER_API_KEY if you train the agent there."
         return [Diagnosis(subject="Tinker", status="warning", detail="no key", fix=fix)]
 
-    async def train(self, controller: Controller) -> None:
+    async def train(self, controller: RunControl) -> None:
         from aitai_tinker import training
 
         await training.train(controller, self.settings)

@@ -27,7 +27,7 @@ from tinker_cookbook.rl.types import (
 )
 from tinker_cookbook.utils.cost_estimation import TokenUsage
 
-from aitai import Charge, Controller, Episode, Overlap, map_concurrently
+from aitai import Charge, Episode, RunControl, StepPipeline, map_concurrently
 from aitai_tinker import checkpoints
 from aitai_tinker.environment import EpisodeEnv
 from aitai_tinker.service import Model, Saved
@@ -39,12 +39,12 @@ Played = dict[EpisodeEnv, Trajectory]
 class Bridge:
     """One run, while the cookbook trains it."""
 
-    controller: Controller
+    controller: RunControl
     model: Model
     saved: Saved
     """The agent as of the last step that was committed."""
     logs: Path
-    lanes: list[Overlap[Played]]
+    lanes: list[StepPipeline[Played]]
     """One for each group of a step. The cookbook leaves the others running when one fails."""
     step: int | None = None
     """The one under way."""

@@ -3,15 +3,29 @@
 import tempfile
 from pathlib import Path
 
+import torch
 from huggingface_hub import hf_hub_download
 from pydantic import ValidationError
+from safetensors import safe_open
 from tinker_cookbook import weights as cookbook_weights
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from aitai import AitaiError, UsageError, read_text, write_json
-from aitai_tinker.service import Saved, explained
+from aitai_tinker.failures import explained
+from aitai_tinker.service import Saved
 from aitai_tinker.settings import TinkerSettings
 
 FILE = "tinker.json"
+_FOR_VLLM = """\
+**Load it with vLLM, and not with transformers and peft.** Its matrices are named after layers that
+`AutoModelForCausalLM` doesn't have for this model, so peft would leave them out, with no error.
+
+```sh
+vllm serve {model} --enable-lora --lora-modules agent=ADAPTER
+```
+
+tinker-cookbook made it for vLLM, and calls vLLM's support for a LoRA on experts experimental.
+"""
 
 
 def read(weights: str | Path) -> Saved:
@@ -44,3 +58,18 @@ def export(checkpoint: Path, out: Path, settings: TinkerSettings) -> None:
             base_model=saved.model, adapter_path=raw, output_path=str(out), trust_remote_code=False
         )
     write(out, saved)
+    if not _peft_applies(out, saved.model):
+        (out / "loading.md").write_text(_FOR_VLLM.format(model=saved.model), encoding="utf-8")
+
+
+def _peft_applies(adapter: Path, model: str) -> bool:
+    """Whether each of its matrices names a linear layer. peft skips any other without an error."""
+    try:
+        with torch.device("meta"):
+            empty = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(model))
+    except ValueError:  # An architecture that this transformers doesn't have.
+        return False
+    layers = {name for name, each in empty.named_modules() if isinstance(each, torch.nn.Linear)}
+    with safe_open(adapter / "adapter_model.safetensors", "pt") as file:
+        names = file.keys()
+    return all(n.removeprefix("base_model.model.").partition(".lora_")[0] in layers for n in names)

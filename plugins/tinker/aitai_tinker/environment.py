@@ -8,11 +8,11 @@ from tinker_cookbook.rl.rollouts import do_single_rollout
 from tinker_cookbook.rl.types import ActionExtra, Env, StepResult, Trajectory, Transition
 
 from aitai import (
-    Controller,
     Episode,
     EpisodeRecord,
     Frozen,
     Request,
+    RunControl,
     TurnByTurn,
     append_line,
     read_lines,
@@ -35,7 +35,7 @@ class EpisodeEnv(Env):
 
     record: EpisodeRecord
 
-    def __init__(self, controller: Controller, episode: Episode, model: Model) -> None:
+    def __init__(self, controller: RunControl, episode: Episode, model: Model) -> None:
         self._conversation = Conversation(model)
         self._turns = TurnByTurn(controller, episode, self._conversation.most_usd)
         self._journal = controller.folder.episode_folder(episode.id) / "turns.jsonl"

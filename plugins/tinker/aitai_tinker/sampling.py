@@ -7,17 +7,21 @@ from contextlib import asynccontextmanager
 import tinker
 from tinker_cookbook.completers import TinkerTokenCompleter
 
-from aitai import Policy, Reply, Request
+from aitai import PaidPolicy, Policy, Reply, Request
 from aitai_tinker import checkpoints
 from aitai_tinker.conversation import CONTEXT_FULL, Conversation
-from aitai_tinker.service import Model, Saved, describe, explained
+from aitai_tinker.failures import explained
+from aitai_tinker.service import Model, Saved, describe
 from aitai_tinker.settings import TinkerSettings
 
 
-class _Sampled:
+class _Sampled(PaidPolicy):
     def __init__(self, model: Model, completer: TinkerTokenCompleter) -> None:
         self._conversation, self._completer = Conversation(model), completer
-        self.most_usd = self._conversation.most_usd
+        self.unpriced = model.unpriced
+
+    def most_usd(self, request: Request) -> float:
+        return self._conversation.most_usd(request)
 
     async def reply(self, request: Request) -> Reply:
         talk = self._conversation

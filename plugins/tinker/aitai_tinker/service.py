@@ -1,7 +1,5 @@
 """What there is to know about the agent's model on Tinker before it is used."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import tinker
@@ -33,6 +31,16 @@ class Model:
     renderer: renderers.Renderer
     context: int
     rates: TokenCostRates | None
+
+    @property
+    def unpriced(self) -> str | None:
+        """What to tell a user who gave a cap, if it can't hold."""
+        if self.rates:
+            return None
+        return (
+            f"--max-usd needs prices, and Tinker's list gives none for {self.name}. Set the "
+            "three usd_per_million prices of outer_trainers.tinker."
+        )
 
 
 def describe(saved: Saved, settings: TinkerSettings) -> Model:
@@ -73,16 +81,3 @@ def _rates(name: str, settings: TinkerSettings) -> TokenCostRates | None:
         raise UsageError("Set all three usd_per_million prices of outer_trainers.tinker, or none.")
     # Under the name that the loop calls, so that one replacement keeps both off the network.
     return cookbook.fetch_model_pricing(name)  # type: ignore[attr-defined]
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """The SDK has already retried whatever could pass."""
-    try:
-        yield
-    except (tinker.AuthenticationError, tinker.PermissionDeniedError) as error:
-        raise AitaiError(
-            f"Tinker refused the key ({error.status_code}). Check TINKER_API_KEY."
-        ) from None
-    except (tinker.TinkerError, tinker.RequestFailedError, TinkerCookbookError) as error:
-        raise AitaiError(f"Tinker failed: {' '.join(str(error).split())[:400]}") from None

@@ -11,23 +11,21 @@ from pathlib import Path
 from tinker_cookbook.checkpoint_utils import CHECKPOINTS_BASE_NAME, CheckpointRecord
 from tinker_cookbook.rl import train as cookbook
 
-from aitai import Controller, Overlap, UsageError
+from aitai import RunControl, StepPipeline, UsageError
 from aitai_tinker import bridge, checkpoints
-from aitai_tinker.service import Saved, describe, explained
+from aitai_tinker.failures import explained
+from aitai_tinker.service import Saved, describe
 from aitai_tinker.settings import TinkerSettings
 
 
-async def train(controller: Controller, settings: TinkerSettings) -> None:
-    run, folder, done = controller.setup.settings, controller.folder, controller.steps.start - 1
+async def train(controller: RunControl, settings: TinkerSettings) -> None:
+    run, folder, done = controller.settings, controller.folder, controller.steps.start - 1
     start = checkpoints.read(run.start) if run.start else Saved(model=settings.model)
     saved = checkpoints.read(folder.checkpoint(done)) if done else start
     with explained():
         model = await asyncio.to_thread(describe, saved, settings)
-    if run.max_usd is not None and model.rates is None:
-        raise UsageError(
-            f"--max-usd needs prices, and Tinker's list gives none for {model.name}. Set the "
-            "three usd_per_million prices of outer_trainers.tinker."
-        )
+    if run.max_usd is not None and model.unpriced:
+        raise UsageError(model.unpriced)
     checkpoints.write(folder.checkpoint(done), saved)
 
     # The run folder decides what has been done. The cookbook may have saved one step more.
@@ -58,7 +56,7 @@ async def train(controller: Controller, settings: TinkerSettings) -> None:
         log_path=str(logs),
         base_url=settings.url,
     )
-    lanes = [Overlap[bridge.Played](controller.steps, run.overlap) for _ in range(run.groups)]
+    lanes = [StepPipeline[bridge.Played](controller.steps, run.overlap) for _ in range(run.groups)]
     current = bridge.Bridge(controller, model, saved, logs, lanes)
     token = bridge.RUN.set(current)
     try:
