@@ -165,7 +165,7 @@ def test_the_interval_of_a_mean_covers_it_95_times_in_100():
 
 @pytest.mark.parametrize("entry", aitai.installed().entries("families"), ids=lambda e: e.name)
 def test_an_exports_tools_work_without_aitai(entry, monkeypatch):
-    from aitai_export.merging import tools_module
+    from aitai_export.task_files import tools_module
 
     family, tools = entry.value, {}
     source, [item] = tools_module(family), family.items("easy", "dev", 1)

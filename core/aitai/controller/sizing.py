@@ -23,6 +23,8 @@ MOST_TRIES = 4
 _SHARE_PLANNED = 0.9  # The rest of the time is for estimates that fall short.
 _START_SECONDS, _TRY_SECONDS = 15, 10
 _SAMPLE = 200
+_PILOTS = 2
+_ITEMS_AN_EXPORT_REPLAYS = 6
 _STEPS_FOR_ROWS = 1000
 _FEWEST_CONVERSATIONS = 600
 # With fewer hidden items, a score's interval is 0.2 wide, and picking a best try picks noise.
@@ -54,7 +56,7 @@ def sized(settings: RunSettings, minutes: float | None = None) -> RunSettings:
     if family.splits:
         caps = {"max_steps": _STEPS_FOR_ROWS}
         if clock:
-            caps["max_tokens"] = clock.tokens_within(seconds)
+            caps["max_tokens"] = clock.tokens_within(seconds) * (1 + settings.episode.pilots)
         settings = settings.model_copy(update={"job": _with_defaults(settings.job, **caps)})
     if "steps" in settings.model_fields_set:
         return settings
@@ -85,6 +87,9 @@ def _one_at_a_time(settings: RunSettings) -> RunSettings:
         if not settings.job.models:  # Every model on offer would be fetched and scored twice.
             smallest = RunPlugins(settings).limits.models[:1]
             changes["job"] = settings.job.model_copy(update={"models": smallest})
+    elif RunPlugins(settings).agent.uses_pilots:
+        changes["episode"] = _with_defaults(settings.episode, pilots=_PILOTS)
+    changes["evaluation"] = _with_defaults(settings.evaluation, dev_items=_ITEMS_AN_EXPORT_REPLAYS)
     return settings.model_copy(update=changes)
 
 

@@ -1,4 +1,4 @@
-"""`aitai export`: the agent's adapter, a trained model, or a run's results."""
+"""`aitai export` writes out an agent, a trained model or a run's results. See also `serve`."""
 
 import shlex
 from collections.abc import Callable
@@ -7,10 +7,15 @@ from pathlib import Path
 import click
 
 from aitai import UsageError, hookimpl, options, terminal
-from aitai_export.folders import export_agent, export_model, push
+from aitai_export.folders import export_agent, export_model, push, write_model
+from aitai_export.scored import ScoredModel
 from aitai_export.results import export_results
 
 __all__ = ["export_agent", "export_model", "export_results", "push"]
+
+_base = click.option(
+    "--base", type=options.PATH, help="Where the base model's folder is, if it has moved."
+)
 
 
 @click.command()
@@ -20,7 +25,9 @@ __all__ = ["export_agent", "export_model", "export_results", "push"]
 @click.option("--episode", metavar="ID", help="Export the model that this episode trained.")
 @click.option("--best", is_flag=True, help="Export the trained model with the highest score.")
 @click.option("--family", metavar="NAME", help="For --best, in a run of several families.")
-@click.option("--merged", is_flag=True, help="A whole model, with a script that uses it.")
+@click.option("--merged", is_flag=True, help="A whole model, whose chat template has the prompt.")
+@_base
+@click.option("--no-replay", is_flag=True, help="Don't play dev items through the exported model.")
 @click.option("--results", is_flag=True, help="Only the records that `aitai report` needs.")
 @click.option("--push", "repository", metavar="OWNER/NAME", help="Also upload it to the Hub.")
 @click.option("--public", is_flag=True, help="Make a new repository on the Hub public.")
@@ -33,6 +40,8 @@ def export(
     best: bool,
     family: str | None,
     merged: bool,
+    base: Path | None,
+    no_replay: bool,
     results: bool,
     repository: str | None,
     public: bool,
@@ -45,26 +54,59 @@ def export(
         raise UsageError("--push takes an agent or a model, and not --results.")
     if (family and not best) or (public and not repository):
         raise UsageError("--family goes with --best, and --public with --push.")
-    if merged and not (episode or best):
-        raise UsageError("--merged goes with --best or --episode.")
+    if (merged or base or no_replay) and not (episode or best):
+        raise UsageError("--merged, --base and --no-replay go with --best or --episode.")
     place, advice = shlex.quote(str(out)), "Its README.md says how to use it."
+    replay = None
     if results:
         what = f"the results of {export_results(run, out)} episodes"
         advice = f"They hold the seeds of the hidden items. Read them: aitai report {place}"
     elif episode or best:
-        what = f"the model of episode {export_model(run, out, episode, family, merged=merged)}"
+        scored = ScoredModel.of(run, episode, family, base)
+        model = write_model(scored, out, merged=merged, replays=not no_replay)
+        what, replay = f"the model of episode {model.episode}", model.replay
+        advice = f"{replay or 'No dev item was replayed through it.'} {advice}"
+        if model.warning:
+            terminal.echo(f"Warning: {model.warning}", "yellow", stderr=True)
     else:
         what = f"the agent after step {export_agent(run, out, checkpoint)}"
     url = push(out, repository, public=public) if repository else None
     if as_json:
         files = sorted(path.name for path in out.iterdir())
-        terminal.echo_json({"out": out.absolute(), "what": what, "files": files, "url": url})
+        found = {"out": out.absolute(), "what": what, "files": files, "url": url, "replay": replay}
+        terminal.echo_json(found)
         return
     terminal.echo(f"Wrote {what} in {place}. {advice}")
     if url:
         terminal.echo(f"Pushed it to {url}")
 
 
+@click.command()
+@click.argument("path", type=options.PATH)
+@click.option("--episode", metavar="ID", help="In a run: whose model.  [default: the best]")
+@click.option("--family", metavar="NAME", help="In a run of several families: whose best model.")
+@_base
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8000, help="[default: 8000; 0: any free one]"
+)
+@options.as_json
+def serve(
+    path: Path, episode: str | None, family: str | None, base: Path | None, port: int, as_json: bool
+) -> None:
+    """Give a run's best model, or an export, an OpenAI-compatible endpoint on this machine."""
+    from aitai_export import serving
+
+    def announce(url: str) -> None:
+        if as_json:
+            terminal.echo_json({"url": url, "model": model.name})
+        else:
+            terminal.echo(f"Serving {model.name} at {url}. Ctrl-C stops it.")
+
+    with serving.loaded(path, episode, family, base) as model:
+        serving.serve(model, port, announce)
+
+
 @hookimpl
 def register_commands(register: Callable[[click.Command], None]) -> None:
     register(export)
+    register(serve)

@@ -1,23 +1,37 @@
 """Writes an export, whole or not at all, and uploads it."""
 
 import json
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from aitai import (
     AitaiError,
-    EpisodeRecord,
     RunFolder,
-    Setup,
+    RunPlugins,
     UsageError,
     compare,
-    ranked,
     require_empty,
+    teach_verdict,
 )
+from aitai_export import task_files
+from aitai_export.replay import Replay, replay
+from aitai_export.scored import CONFIG, ScoredModel, check_adapter
+
+_STAGES = {"supervised": "supervised-learning", "rl": "reinforcement-learning"}
+
+
+@dataclass(frozen=True)
+class Exported:
+    episode: str
+    replay: Replay | None
+    warning: str | None
+    """The run's verdict, if that is not in the model's favour."""
 
 
 def export_agent(run: str | Path, out: str | Path, checkpoint: int | None = None) -> int:
@@ -31,10 +45,14 @@ def export_agent(run: str | Path, out: str | Path, checkpoint: int | None = None
         raise UsageError(f"{run} has no checkpoint {step}. It has 1 to {max(saved)}.")
     settings, episodes = folder.info.settings, folder.episodes()
     with drafted(Path(out)) as draft:
-        Setup(settings).outer_trainer.export(saved[step], draft)
+        if any(saved[step].glob("adapter_*")):  # Or the trainer keeps its weights elsewhere.
+            check_adapter(saved[step])
+        RunPlugins(settings).outer_trainer.export(saved[step], draft)
         _write_card(
             draft,
             "agent",
+            json.loads((draft / CONFIG).read_bytes()),
+            stages=[_STAGES["rl"]],
             merged=False,
             settings=settings,
             step=step,
@@ -51,19 +69,64 @@ def export_model(
     family: str | None = None,
     *,
     merged: bool = False,
+    base: str | Path | None = None,
+    replays: bool = True,
 ) -> str:
-    """The model that an episode trained, by default the best on `family`. Returns its episode."""
-    folder = RunFolder.open(run)
-    record = _named(folder, episode) if episode else _best(folder, family)
-    sealed = next((each for each in folder.confirmations() if each.episode == record.id), None)
-    with drafted(Path(out)) as draft:
-        shutil.copytree(folder.root / str(record.weights), draft)
-        _write_card(draft, "model", episode=record, sealed=sealed, merged=merged)
+    """The model that an episode trained, by default the best on `family`. Returns its episode.
+
+    `base` is where the base model's folder is, if it has moved.
+    """
+    scored = ScoredModel.of(run, episode, family, base)
+    return write_model(scored, Path(out), merged=merged, replays=replays).episode
+
+
+def write_model(scored: ScoredModel, out: Path, *, merged: bool, replays: bool) -> Exported:
+    run, record = scored.run, scored.record
+    verdict = teach_verdict(run)
+    if verdict and verdict.episode != record.id:
+        verdict = None
+    with drafted(out) as draft:
+        shutil.copytree(scored.weights, draft)
+        config = _name_the_base(draft, scored)
+        task_files.write_prompt(draft, scored.family, record.tier)
+        native_calls = False
         if merged:
             from aitai_export.merging import merge
 
-            merge(draft, Setup(folder.info.settings).family(record.family), record.tier)
-    return record.id
+            native_calls = merge(draft, scored.base, scored.opening)
+        try:
+            task_files.write_tools(draft, scored.family)
+        except AitaiError:
+            if merged:
+                raise
+            replays = False  # An adapter is of use without them, with tools of the user's own.
+        replayed = replay(draft, scored) if replays else None
+        stages = dict.fromkeys(_STAGES[step.stage] for step in run.curve(record.id))
+        _write_card(
+            draft,
+            "model",
+            config,
+            episode=record,
+            sealed=next((each for each in run.confirmations() if each.episode == record.id), None),
+            verdict=verdict,
+            replay=replayed,
+            stages=list(stages) or [_STAGES["rl"]],
+            merged=merged,
+            has_tools=bool(scored.opening.tools),
+            native_calls=native_calls,
+        )
+    warning = verdict.headline if verdict and verdict.status != "better" else None
+    return Exported(record.id, replayed, warning)
+
+
+def _name_the_base(folder: Path, scored: ScoredModel) -> dict[str, Any]:
+    """As it is found from here. A worker's machine may have had it elsewhere."""
+    base = scored.base
+    config: dict[str, Any] = json.loads((folder / CONFIG).read_bytes())
+    config["base_model_name_or_path"] = base.name
+    config["revision"] = None if Path(base.name).is_dir() else base.revision
+    (folder / CONFIG).write_text(json.dumps(config, indent=2), encoding="utf-8")
+    return config
 
 
 def push(folder: str | Path, repository: str, *, public: bool = False) -> str:
@@ -76,33 +139,14 @@ def push(folder: str | Path, repository: str, *, public: bool = False) -> str:
         api.upload_folder(repo_id=url.repo_id, folder_path=folder, commit_message="Export")
     except Exception as error:
         cause = " ".join(str(error).split())[:300]
+        command = ["hf", "upload", repository, str(folder)]
+        if not public:
+            command.append("--private")
         raise AitaiError(
             f"The export is in {folder}, but it couldn't be pushed to {repository}: {cause} "
-            f"Log in with `hf auth login`, then run: hf upload {repository} {folder}"
+            f"Log in with `hf auth login`, then run: {shlex.join(command)}"
         ) from None
     return str(url)
-
-
-def _named(folder: RunFolder, episode: str) -> EpisodeRecord:
-    folder.require_episode(episode)
-    record = next((each for each in folder.episodes() if each.id == episode), None)
-    if record is None or record.outcome != "scored":
-        state = f"it is {record.outcome}" if record else "it has not finished"
-        raise UsageError(f"Episode {episode} has no trained model: {state}.")
-    if not record.weights:
-        job = folder.episode_folder(episode) / "job"
-        raise UsageError(f"The weights of {episode} were pruned. Its job is still in {job}.")
-    return record
-
-
-def _best(folder: RunFolder, family: str | None) -> EpisodeRecord:
-    episodes = folder.episodes()
-    families = ranked(e for e in episodes if not e.evaluation) or ranked(episodes)
-    if not families:
-        raise UsageError(f"No job in {folder.root} has been scored.")
-    if family not in families and (family or len(families) > 1):
-        raise UsageError(f"Give --family, with one of: {', '.join(families)}.")
-    return families[family or next(iter(families))][0]
 
 
 @contextmanager
@@ -116,15 +160,17 @@ def drafted(out: Path) -> Iterator[Path]:
             shutil.move(path, out)
 
 
-def _write_card(folder: Path, kind: str, **values: Any) -> None:
+def _write_card(folder: Path, kind: str, config: dict[str, Any], **values: Any) -> None:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(
         loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True
     )
-    config = json.loads((folder / "adapter_config.json").read_bytes())
+    note = folder / "loading.md"  # From an outer trainer whose adapter peft can't apply.
+    loading = note.read_text(encoding="utf-8") if note.exists() else ""
+    note.unlink(missing_ok=True)
     base = config["base_model_name_or_path"]
     card = templates.get_template(f"{kind}.md.jinja").render(
-        values, base=base, on_hub=not Path(base).exists(), rank=config["r"]
+        values, base=base, on_hub=not Path(base).exists(), rank=config["r"], loading=loading
     )
     (folder / "README.md").write_text(card + "\n", encoding="utf-8")

@@ -1,67 +1,103 @@
-"""Turns an adapter's folder into a whole model, with all that is needed to use it without aitai."""
+"""Turns an adapter's folder into a whole model that behaves in a plain chat as it was scored."""
 
 import json
-import re
-from importlib import resources
+import warnings
 from pathlib import Path
+from typing import Any
 
 import peft
 import torch
 import transformers
 
-import aitai
-from aitai import AitaiError, Family, tools_and_checker
+from aitai import AitaiError, Message, ModelInfo, Request, Syntax, syntax_for
+
+_PLACEHOLDER = "AITAI-QUESTION"
 
 
-def merge(folder: Path, family: Family, tier: str) -> None:
-    config = json.loads((folder / "adapter_config.json").read_bytes())
-    name, revision = config["base_model_name_or_path"], config.get("revision")
+def merge(folder: Path, base: ModelInfo, opening: Request) -> bool:
+    """Returns whether the model's own chat template has tool calls."""
+    revision = None if Path(base.name).is_dir() else base.revision
     transformers.logging.disable_progress_bar()
     try:
         # In float32: much of a LoRA's change is too small to survive in bfloat16 weights.
-        base = transformers.AutoModelForCausalLM.from_pretrained(
-            name, revision=revision, dtype=torch.float32
+        model = transformers.AutoModelForCausalLM.from_pretrained(
+            base.name, revision=revision, dtype=torch.float32
         )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(base.name, revision=revision)
     except OSError as error:
-        raise AitaiError(f"Can't load the base model {name}: {str(error)[:300]}") from None
-    model = peft.PeftModel.from_pretrained(base, folder).merge_and_unload()
+        raise AitaiError(f"Can't load the base model {base.name}: {str(error)[:300]}") from None
+    model = _with_adapter(model, folder).merge_and_unload()
     for path in folder.glob("adapter_*"):
         path.unlink()
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
 
-    opening, caps = family.opening(tier), family.tier(tier)
-    prompt = {
-        "messages": [
-            message.model_dump(mode="json", exclude_defaults=True) for message in opening.messages
-        ],
-        **caps.model_dump(include={"max_turns", "max_tokens", "thinking"}),
-    }
-    schemas = [tool.model_dump() for tool in opening.tools]
-    for file, value in (("prompt.json", prompt), ("tools.json", schemas)):
-        (folder / file).write_text(
-            json.dumps(value, indent=1, ensure_ascii=False), encoding="utf-8"
-        )
-    (folder / "tools.py").write_text(tools_module(family), encoding="utf-8")
-    script = resources.files(__package__) / "templates/use.py.txt"
-    (folder / "use.py").write_bytes(script.read_bytes())
-
-
-def tools_module(family: Family) -> str:
-    """The tools' source. Of aitai's names, only a function that they call stays an import."""
-
-    def spelled_out(imported: str) -> str:
-        name, _, alias = imported.partition(" as ")
-        value = getattr(aitai, name, None)
-        if name == "World" or isinstance(value, str | tuple):
-            return f"{alias or name} = {'dict' if name == 'World' else repr(value)}"
-        return f"from aitai import {imported}"
-
-    source = re.sub(
-        r"(?m)^from aitai import (.*)",
-        lambda line: "\n".join(map(spelled_out, line[1].split(", "))),
-        tools_and_checker(family, checker=False),
+    given = model.generation_config.eos_token_id
+    ends = {tokenizer.eos_token_id, *(given if isinstance(given, list) else [given])} - {None}
+    # None of the base model's own settings, such as a penalty for repetition: the scorer had none.
+    model.generation_config = transformers.GenerationConfig(
+        do_sample=False,
+        max_new_tokens=opening.sampling.max_tokens,
+        eos_token_id=sorted(ends),
+        pad_token_id=tokenizer.eos_token_id,
     )
-    worldly = [tool.__name__ for tool in family.tools if getattr(tool, "takes_world", True)]
-    return f"{source}\n\nTAKE_WORLD = {worldly!r}\n"
+    model.save_pretrained(folder)
+    syntax = syntax_for(tokenizer)
+    stops = tokenizer.convert_ids_to_tokens(sorted(ends))
+    (folder / "Modelfile").write_text(_modelfile(syntax, opening, stops), encoding="utf-8")
+    tokenizer.chat_template = _chat_template(syntax, opening)
+    tokenizer.save_pretrained(folder)
+    return "tools" in syntax.template_inputs(opening)
+
+
+def _with_adapter(model: Any, folder: Path) -> Any:
+    """peft only warns of weights that it didn't find, and would merge an untrained adapter."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", message=".*missing adapter keys")
+            return peft.PeftModel.from_pretrained(model, folder)
+    except (UserWarning, RuntimeError, ValueError) as error:
+        raise AitaiError(f"The weights don't fit the base model: {str(error)[:300]}") from None
+
+
+def _chat_template(syntax: Syntax, opening: Request) -> str:
+    """The base model's, after a part that puts the opening before a chat with no system message."""
+    inputs = syntax.template_inputs(opening)
+    lines = [
+        "{%- if messages[0]['role'] != 'system' -%}",
+        f"{{%- set messages = {_literal(inputs.pop('conversation'))} + messages -%}}",
+        *(f"{{%- set {name} = {_literal(value)} -%}}" for name, value in inputs.items()),
+        "{%- endif %}",
+    ]
+    # transformers drops the line end that follows a block.
+    return "\n".join([*lines, syntax.tokenizer.get_chat_template()])
+
+
+def _literal(value: Any) -> str:
+    """A value in Jinja's syntax. What is in a string is never read as a template."""
+    if isinstance(value, dict):
+        pairs = (f"{_literal(key)}: {_literal(inner)}" for key, inner in value.items())
+        return "{ " + ", ".join(pairs) + " }"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_literal, value)) + "]"
+    if value is None:
+        return "none"
+    # A template that spells this tag is taken for one with tool calls of its own.
+    return json.dumps(value, ensure_ascii=False).replace("<tool_call>", '<tool" "_call>')
+
+
+def _modelfile(syntax: Syntax, opening: Request, stops: list[str]) -> str:
+    """Ollama has templates of its own, in Go's syntax. This one takes one question at a time."""
+    question = Message(role="user", content=_PLACEHOLDER)
+    text = syntax.render(opening.model_copy(update={"messages": (*opening.messages, question)}))
+    before, _, after = text.rpartition(_PLACEHOLDER)
+    # As Go's strings, so that neither Go nor the Modelfile reads anything in them.
+    pieces = [json.dumps(piece, ensure_ascii=False) for piece in (before, after)]
+    first, last = (piece.replace('\\"', "\\x22") for piece in pieces)
+    lines = [
+        "FROM ./model.gguf",
+        f'TEMPLATE """{{{{ {first} }}}}{{{{ .Prompt }}}}{{{{ {last} }}}}"""',
+        "PARAMETER temperature 0",
+        "PARAMETER repeat_penalty 1",
+        f"PARAMETER num_predict {opening.sampling.max_tokens}",
+        *(f"PARAMETER stop {json.dumps(stop)}" for stop in stops),
+    ]
+    return "\n".join(lines) + "\n"

@@ -4,7 +4,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from aitai import RunFolder, UsageError, write_json
+from aitai import RunFolder, UsageError, teach_verdict, write_json
 from aitai_export.folders import drafted
 
 _LISTS = ("episodes.jsonl", "baselines.jsonl", "sealed.jsonl", "spend.jsonl")
@@ -28,6 +28,9 @@ def _copy(source: RunFolder, target: RunFolder) -> int:
     for name in _LISTS:
         with suppress(FileNotFoundError):
             shutil.copyfile(source.root / name, target.root / name)
+    if (verdict := teach_verdict(source)) and (source.root / "verdict.json").exists():
+        # Without the mistakes, which quote the user's own rows.
+        write_json(target.root / "verdict.json", verdict.model_copy(update={"mistakes": ()}))
     for step in source.steps():
         target.add_step(step.model_copy(update={"checkpoint": None}))
     for episode in episodes:

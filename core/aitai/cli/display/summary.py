@@ -107,7 +107,11 @@ def show(run: RunFolder) -> None:
         else:
             output.echo("  not confirmed on the sealed set, so its score may be overstated", "dim")
     if leaked := [episode.id for episode in episodes if episode.overlap]:
-        output.echo(f"Trained on a hidden item's prompt: {', '.join(leaked)}.", "yellow")
+        output.echo(f"Trained on hidden items: {', '.join(leaked)}.", "yellow")
+    if astray := [episode.id for episode in episodes if episode.rubric_rose_alone]:
+        output.echo(f"Its rubric rose, and its score didn't: {', '.join(astray)}.", "yellow")
+    if any(episode.unconfined for episode in episodes):
+        output.echo("The agent was not confined, so it could have read the hidden items.", "yellow")
     for name in data["torn"]:
         output.echo(f"The last line of {name} is cut short. --resume mends it.", "yellow")
     if episodes:
