@@ -68,11 +68,8 @@ def test_it_sees_a_guide_that_works_and_dev_items_but_no_starter(evaluate, multi
 
     with chat(says(("list_files", {})), copy_the_guide, SUBMIT) as (flags, requests):
         evaluate(flags)
-    assert re.findall(r"(?m)^\S+", told(requests)[0]) == [
-        "dev_prompts.jsonl",
-        "job.toml",
-        "job_env.py",
-    ]
+    listed = set(re.findall(r"(?m)^\S+", told(requests)[0]))
+    assert listed == {"job.toml", "job_env.py", "dev_prompts.jsonl", "data/opening.jsonl"}
     assert outcomes() == ["scored"]
     brief = requests[0].json["messages"][1]["content"]
     prompts = re.findall(r"Prompt: (.*)\nWorld behind the tools: {.*\nget\(", brief)

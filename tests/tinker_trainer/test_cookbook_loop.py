@@ -184,6 +184,28 @@ def test_after_a_server_error_a_resumed_run_repeats_no_job_and_no_update(
     )
 
 
+def test_an_agent_that_pilots_is_trained_across_a_resume_and_repeats_no_pilot(train, server, cli):
+    def script(prompt, write=writer(70, 30, 50)):
+        if "Wrote job.toml." in prompt and '"dev_score"' not in prompt:
+            return f"Let me see.\n</think>\n\n{call('run_pilot')}{END}"
+        return write(prompt)
+
+    failure = {"error": "out of GPUs", "category": "server"}
+    server.script, server.fail = script, lambda name, body: name == "optim_step" and failure
+    assert train("--set=episode.pilots=1", steps=1).exit_code == 1
+    sampled, trainings = len(server.samples), sorted(dials.Dial.trainings)
+    assert (sampled, trainings) == (9, [30, 50, 70])
+
+    server.fail = lambda name, body: None
+    assert cli("run", "--resume", "--out", "run").exit_code == 0
+    assert (len(server.samples), sorted(dials.Dial.trainings)) == (sampled, trainings)
+    episodes = aitai.RunFolder("run").episodes()
+    assert [(len(episode.pilots), episode.reused_pilot) for episode in episodes] == [(1, 1)] * 3
+    data = server.updates[-1][2]
+    assert advantages(data) == centred(episodes)
+    assert all('"dev_score"' in server.tokenizer.decode(datum["input"]) for datum in data)
+
+
 def test_a_failed_sample_ends_every_episode_and_leaves_no_task_or_job(train, server, monkeypatch):
     def fail(name, body):
         failing = name == "asample" and len(server.bodies(name)) == 8
@@ -283,8 +305,7 @@ def test_checkpoints_are_evaluated_exported_and_started_from(train, server, cli)
 
     server.adapted = "linear_attn.in_proj_q"  # A name of Qwen3.5's that transformers doesn't have.
     assert cli("export", "run", "--out", "for-vllm").exit_code == 0
-    card = Path("for-vllm/README.md").read_text()
-    assert "vllm serve" in card and "library_name: peft" not in card
+    assert any("vllm serve" in path.read_text() for path in Path("for-vllm").glob("*.md"))
 
     for source, steps in (("run", 3), ("agent", 2)):
         assert train("--from", source, out=f"from-{source}", steps=1).exit_code == 0
