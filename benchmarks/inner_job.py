@@ -47,17 +47,17 @@ class Bench:
     seed: int = 0
 
     @cached_property
-    def setup(self) -> aitai.Setup:
-        return aitai.Setup(self.settings)
+    def plugins(self) -> aitai.RunPlugins:
+        return aitai.RunPlugins(self.settings)
 
     @cached_property
     def engine(self) -> TorchInnerTrainer:
-        assert isinstance(self.setup.inner_trainer, TorchInnerTrainer)
-        return self.setup.inner_trainer
+        assert isinstance(self.plugins.inner_trainer, TorchInnerTrainer)
+        return self.plugins.inner_trainer
 
     @cached_property
     def info(self) -> aitai.ModelInfo:
-        return self.engine.describe(self.setup.limits.models[0])
+        return self.engine.describe(self.plugins.limits.models[0])
 
     def weights(self, arm: str) -> Path:
         return self.folder / f"{arm}-{self.seed}"
@@ -123,19 +123,21 @@ class Bench:
         return model.to(device), transformers.AutoTokenizer.from_pretrained(folder)
 
     def _score(self, policy: aitai.Policy, at_once: int | None = None) -> float:
-        family, limit = self.setup.family(FAMILY), at_once or self.engine.concurrency
+        family, limit = self.plugins.family(FAMILY), at_once or self.engine.concurrency
         items = family.items(TIER, "dev", self.settings.evaluation.items, self.seed)
         return asyncio.run(evaluate(policy, family, TIER, items, concurrency=limit)).accuracy.value
 
     @contextlib.contextmanager
     def _training(self, arm: str, model: Any) -> Iterator[tuple[aitai.Training, Figures]]:
-        setup, job = self.setup, self.folder / "job"
+        plugins, job = self.plugins, self.folder / "job"
         spec = aitai.check_job(job, FAMILY, self.settings).spec  # This also warms the sandbox.
         assert spec
-        tier, log = setup.family(FAMILY).tier(TIER), self.folder / "job.log"
+        tier, log = plugins.family(FAMILY).tier(TIER), self.folder / "job.log"
         with _measured(model) as found:
             started = time.perf_counter()
-            door = setup.job_format.host(job, setup.limits, setup.sandbox, seed=self.seed, log=log)
+            door = plugins.job_format.host(
+                job, plugins.limits, plugins.sandbox, seed=self.seed, log=log
+            )
             with door as host:
                 timed: Any = _Timed(host, time.perf_counter() - started)
                 yield (
@@ -143,7 +145,7 @@ class Bench:
                         job=spec,
                         model=self.info,
                         host=timed,
-                        limits=setup.limits,
+                        limits=plugins.limits,
                         max_turns=tier.max_turns,
                         thinking=tier.thinking,
                         seed=self.seed,

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 import aitai
-from aitai import Setup
+from aitai import RunPlugins
 from aitai_torch_engine import grpo
 from aitai_torch_engine.policy import Recorder
 from aitai_torch_engine.recipe import Recipe
@@ -46,24 +46,24 @@ def short(text):
 
 
 @pytest.fixture(scope="module")
-def setup():
-    return Setup(aitai.load_settings(overrides=["inner_trainers.torch.device=cpu"]))
+def plugins():
+    return RunPlugins(aitai.load_settings(overrides=["inner_trainers.torch.device=cpu"]))
 
 
-def parameters(setup, changes):
-    return {key: p.default for key, p in setup.rules(None).parameters.items()} | changes
+def parameters(plugins, changes):
+    return {key: p.default for key, p in plugins.rules(None).parameters.items()} | changes
 
 
-def train(setup, model, folder, host, seed=0, limits=None, **changes):
+def train(plugins, model, folder, host, seed=0, limits=None, **changes):
     small = {
         "max_steps": 3,
         "orchestrator.train.sampling.max_completion_tokens": 1,
         "trainer.optim.lr": 0.01,
     }
-    curve, trainer = [], setup.inner_trainer
+    curve, trainer = [], plugins.inner_trainer
     trainer.train(
         aitai.Training(
-            job=aitai.JobSpec(model=model, parameters=parameters(setup, small | changes)),
+            job=aitai.JobSpec(model=model, parameters=parameters(plugins, small | changes)),
             model=trainer.describe(model),
             host=host,
             limits=limits or aitai.JobLimits(),
@@ -82,19 +82,19 @@ def same(first, second):
 
 
 @pytest.mark.parametrize("architecture", ["llama", "qwen3"])
-def test_a_model_learns_what_the_rubric_pays_for(setup, tiny_models, tmp_path, architecture):
+def test_a_model_learns_what_the_rubric_pays_for(plugins, tiny_models, tmp_path, architecture):
     host = Rubric(lambda text: float(text.isdigit() or len(text) > 4))
     more = {"max_steps": 25, "orchestrator.batch_size": 32, "orchestrator.group_size": 16}
     # A tiny model's frozen head caps how sure it can get, and so its reward at a high temperature.
     more["orchestrator.train.sampling.temperature"] = 0.4
-    curve, _ = train(setup, tiny_models[architecture], tmp_path, host, **more)
+    curve, _ = train(plugins, tiny_models[architecture], tmp_path, host, **more)
     assert curve[0].reward < 0.5
     assert fmean(step.reward for step in curve[-5:]) > 0.85
 
 
-def test_the_seed_decides_the_weights_whatever_ran_before(setup, tiny_model, tmp_path):
+def test_the_seed_decides_the_weights_whatever_ran_before(plugins, tiny_model, tmp_path):
     first, other, again = (
-        train(setup, tiny_model, tmp_path / str(i), Rubric(short), seed)[1]
+        train(plugins, tiny_model, tmp_path / str(i), Rubric(short), seed)[1]
         for i, seed in enumerate([1, 2, 1])
     )
     assert same(first, again)
@@ -123,20 +123,22 @@ def test_the_seed_decides_the_weights_whatever_ran_before(setup, tiny_model, tmp
     ],
     ids=str,
 )
-def test_each_setting_that_the_brief_shows_changes_the_weights(setup, tiny_model, tmp_path, change):
-    _, plain = train(setup, tiny_model, tmp_path / "plain", Rubric(short))
-    _, changed = train(setup, tiny_model, tmp_path / "changed", Rubric(short), **change)
+def test_each_setting_that_the_brief_shows_changes_the_weights(
+    plugins, tiny_model, tmp_path, change
+):
+    _, plain = train(plugins, tiny_model, tmp_path / "plain", Rubric(short))
+    _, changed = train(plugins, tiny_model, tmp_path / "changed", Rubric(short), **change)
     assert not same(plain, changed)
 
 
-def test_the_brief_offers_only_the_values_that_the_engine_has(setup):
-    assert setup.rules(None).parameters["trainer.optim.type"].values == ("adamw", "sgd")
+def test_the_brief_offers_only_the_values_that_the_engine_has(plugins):
+    assert plugins.rules(None).parameters["trainer.optim.type"].values == ("adamw", "sgd")
 
 
-def test_tasks_come_in_the_tasksets_order_and_cycle(setup, tiny_model, tmp_path):
+def test_tasks_come_in_the_tasksets_order_and_cycle(plugins, tiny_model, tmp_path):
     host = Rubric(short)
     train(
-        setup,
+        plugins,
         tiny_model,
         tmp_path,
         host,
@@ -145,35 +147,35 @@ def test_tasks_come_in_the_tasksets_order_and_cycle(setup, tiny_model, tmp_path)
     assert host.begun == [0, 0, 1, 1, 2, 2, 0, 0, 1, 1, 2, 2]
 
 
-def test_a_step_reports_each_rollout_with_its_grade_and_advantage(setup, tiny_model, tmp_path):
-    [step], _ = train(setup, tiny_model, tmp_path, Rubric(short), max_steps=1)
+def test_a_step_reports_each_rollout_with_its_grade_and_advantage(plugins, tiny_model, tmp_path):
+    [step], _ = train(plugins, tiny_model, tmp_path, Rubric(short), max_steps=1)
     rewards = [short(each.rollout.messages[-1].content) for each in step.rollouts]
     assert len(rewards) == 16 and 0 < fmean(rewards) == step.reward < 1
     assert [each.advantage for each in step.rollouts[:4]] == grpo.advantages(rewards[:4])
     assert {each.prompt for each in step.rollouts} == {"Say something"}
 
 
-def test_a_rubric_that_prefers_nothing_leaves_the_model_as_it_was(setup, tiny_model, tmp_path):
-    curve, weights = train(setup, tiny_model, tmp_path, Rubric(lambda text: 0.1))
+def test_a_rubric_that_prefers_nothing_leaves_the_model_as_it_was(plugins, tiny_model, tmp_path):
+    curve, weights = train(plugins, tiny_model, tmp_path, Rubric(lambda text: 0.1))
     assert len(curve) == 3
     assert not any(tensor.any() for name, tensor in weights.items() if "lora_B" in name)
 
 
-def test_training_ends_before_it_passes_the_cap_on_tokens(setup, tiny_model, tmp_path):
-    full, _ = train(setup, tiny_model, tmp_path / "full", Rubric(short))
+def test_training_ends_before_it_passes_the_cap_on_tokens(plugins, tiny_model, tmp_path):
+    full, _ = train(plugins, tiny_model, tmp_path / "full", Rubric(short))
     limits = aitai.JobLimits(max_tokens=full[1].tokens + 1)
-    capped, _ = train(setup, tiny_model, tmp_path / "capped", Rubric(short), limits=limits)
+    capped, _ = train(plugins, tiny_model, tmp_path / "capped", Rubric(short), limits=limits)
     assert capped == full[:2]
 
 
-def test_a_gradient_that_overflows_is_the_jobs_fault(setup, tiny_model, tmp_path):
+def test_a_gradient_that_overflows_is_the_jobs_fault(plugins, tiny_model, tmp_path):
     with pytest.raises(aitai.JobError, match="diverged"):
-        train(setup, tiny_model, tmp_path, Rubric(lambda text: 1e38 * short(text)))
+        train(plugins, tiny_model, tmp_path, Rubric(lambda text: 1e38 * short(text)))
 
 
 @pytest.mark.parametrize("damage", ["nan", "rank", "missing tensor", "not safetensors"])
-def test_damaged_weights_are_refused(setup, tiny_model, tmp_path, damage):
-    _, weights = train(setup, tiny_model, tmp_path, Rubric(short))
+def test_damaged_weights_are_refused(plugins, tiny_model, tmp_path, damage):
+    _, weights = train(plugins, tiny_model, tmp_path, Rubric(short))
     weights = {name: tensor.clone() for name, tensor in weights.items()}
     if damage == "nan":
         next(iter(weights.values()))[0, 0] = torch.nan
@@ -182,7 +184,7 @@ def test_damaged_weights_are_refused(setup, tiny_model, tmp_path, damage):
     if damage == "rank":
         (tmp_path / "adapter_config.json").write_text(json.dumps({"r": 3, "lora_alpha": 1}))
     (torch.save if damage == "not safetensors" else save_file)(weights, tmp_path / WEIGHTS)
-    trainer = setup.inner_trainer
+    trainer = plugins.inner_trainer
     with (
         pytest.raises(aitai.JobError, match="weights"),
         trainer.policy(trainer.describe(tiny_model), tmp_path),
@@ -190,8 +192,8 @@ def test_damaged_weights_are_refused(setup, tiny_model, tmp_path, damage):
         pass
 
 
-def test_a_pick_is_always_one_of_the_options(setup, tiny_model):
-    options, trainer = ("1", "16", "with harder", "with"), setup.inner_trainer
+def test_a_pick_is_always_one_of_the_options(plugins, tiny_model):
+    options, trainer = ("1", "16", "with harder", "with"), plugins.inner_trainer
     hot = aitai.Sampling(temperature=5)
     requests = [
         aitai.Request(messages=ASK, options=options, sampling=hot, seed=s) for s in range(80)
@@ -201,8 +203,8 @@ def test_a_pick_is_always_one_of_the_options(setup, tiny_model):
     assert {reply.message.content for reply in replies} == set(options)
 
 
-def test_the_loss_is_on_the_ids_that_were_sampled_not_on_their_text(setup, tiny_model):
-    trainer = setup.inner_trainer
+def test_the_loss_is_on_the_ids_that_were_sampled_not_on_their_text(plugins, tiny_model):
+    trainer = plugins.inner_trainer
     request = aitai.Request(messages=ASK, sampling=aitai.Sampling(temperature=2, max_tokens=40))
     with trainer.policy(trainer.describe(tiny_model), None) as policy:
         recorder = Recorder(policy)
@@ -230,8 +232,8 @@ def test_max_rl_divides_by_the_mean():
     ("kind", "warmup", "decay", "shares"),
     [("linear", 2, 3, [0, 0.5, 1, 1, 0.5, 0]), ("cosine", 3, 0, [0, 1 / 3, 2 / 3, 1, 0.75, 0.25])],
 )
-def test_schedules_have_prime_rls_shapes(setup, kind, warmup, decay, shares):
+def test_schedules_have_prime_rls_shapes(plugins, kind, warmup, decay, shares):
     schedule = {"type": kind, "warmup_steps": warmup, "decay_steps": decay}
     changes = {f"trainer.scheduler.{key}": value for key, value in schedule.items()}
-    recipe = Recipe.model_validate(parameters(setup, changes | {"max_steps": 6}))
+    recipe = Recipe.model_validate(parameters(plugins, changes | {"max_steps": 6}))
     assert [recipe.learning_rate(step) / recipe.lr for step in range(6)] == pytest.approx(shares)

@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aitai
-from aitai import Setup
+from aitai import RunPlugins
 from aitai_torch_engine.recipe import Recipe
 from aitai_verifiers_jobs import job_toml
 
-RULES = Setup(aitai.load_settings(overrides=["job.models=small,large"])).rules(None)
+RULES = RunPlugins(aitai.load_settings(overrides=["job.models=small,large"])).rules(None)
 GOOD = """\
 model = "small"
 

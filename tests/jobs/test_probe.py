@@ -3,7 +3,7 @@ import sys
 import pytest
 
 import aitai
-from aitai import Setup
+from aitai import RunPlugins
 from aitai.chat.toolbox import Toolbox
 from aitai_verifiers_jobs.probe import compare_tools
 from support.jobs import RUBRIC_LINE, edit, line_of, write_job
@@ -122,10 +122,10 @@ def test_a_broken_taskset_gets_one_error_that_names_the_cause(tmp_path, old, new
 
 
 def test_a_stuck_job_is_waited_for_once_and_not_by_every_rollout(tmp_path):
-    setup = Setup(aitai.load_settings(job={"call_seconds": 1}))
+    plugins = RunPlugins(aitai.load_settings(job={"call_seconds": 1}))
     job, faults = write_job(tmp_path / "job", "m", "while True: pass"), []
-    with setup.job_format.host(
-        job, setup.limits, setup.sandbox, seed=0, log=tmp_path / "log"
+    with plugins.job_format.host(
+        job, plugins.limits, plugins.sandbox, seed=0, log=tmp_path / "log"
     ) as host:
         for handle, _ in [host.begin(0), host.begin(0)]:
             with pytest.raises(aitai.JobError, match="took more than 1 s") as fault:

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import aitai
-from aitai import Setup, ToolCall, say
+from aitai import RunPlugins, ToolCall, say
 from aitai_prime_rl.bridge import Bridge
 from aitai_prime_rl.config import PROXY_ENV
 from support import servers
@@ -107,14 +107,14 @@ def under_the_runner(repository, rows, plays, env, variables):
 @pytest.fixture(params=["multi_hop", "ledger"])
 def played(request, tmp_path):
     """The job, its first rows, a play for each, and what aitai's host made of those."""
-    job, setup = tmp_path / "job", Setup(aitai.load_settings())
+    job, plugins = tmp_path / "job", RunPlugins(aitai.load_settings())
     aitai.new_job(job, request.param)
     edit(job / "job_env.py", "FORMAT_CREDIT = 0.0", "FORMAT_CREDIT = 0.25")
     rows = [json.loads(line) for line in (job / "data/train.jsonl").read_text().splitlines()]
     plays, log = scripts(rows), tmp_path / "log"
-    with setup.job_format.host(job, setup.limits, setup.sandbox, seed=0, log=log) as host:
+    with plugins.job_format.host(job, plugins.limits, plugins.sandbox, seed=0, log=log) as host:
         ours = asyncio.run(play_ours(host, plays))
-        assert host.tools() == setup.registry.family(request.param).toolbox.specs
+        assert host.tools() == plugins.registry.family(request.param).toolbox.specs
         assert ours[0]["reward"] == 2.25
         assert len({row["reward"] for row in ours}) >= 4
         yield SimpleNamespace(job=job, rows=rows, plays=plays, ours=ours, host=host)

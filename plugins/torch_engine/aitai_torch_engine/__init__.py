@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 
 from aitai import (
     AitaiError,
-    Controller,
     Diagnosis,
     InnerTrainer,
     JobError,
@@ -25,6 +24,7 @@ from aitai import (
     OutOfMemory,
     Parameter,
     Policy,
+    RunControl,
     Training,
     hookimpl,
 )
@@ -132,7 +132,7 @@ class TorchOuterTrainer(OuterTrainer):
     Settings = OuterSettings
     settings: OuterSettings
 
-    async def train(self, controller: Controller) -> None:
+    async def train(self, controller: RunControl) -> None:
         from aitai_torch_engine import outer
 
         await outer.train(controller, self.settings)

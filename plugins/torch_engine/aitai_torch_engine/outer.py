@@ -15,11 +15,11 @@ from pydantic import RootModel
 import aitai_hub
 from aitai import (
     AitaiError,
-    Controller,
     JobError,
-    Overlap,
     Reply,
     Request,
+    RunControl,
+    StepPipeline,
     append_line,
     derive_seed,
     map_concurrently,
@@ -85,23 +85,23 @@ def agent(
         yield base, adapter
 
 
-async def train(controller: Controller, settings: OuterSettings) -> None:
-    folder, done = controller.folder, controller.steps.start - 1
-    ahead = controller.setup.settings.overlap
-    weights = str(folder.checkpoint(done)) if done else controller.setup.settings.start
-    with agent(settings, weights, derive_seed(controller.seed, "agent")) as (base, adapter):
-        controller.note_model(base.info)
+async def train(run: RunControl, settings: OuterSettings) -> None:
+    folder, done = run.folder, run.steps.start - 1
+    ahead = run.settings.overlap
+    weights = str(folder.checkpoint(done)) if done else run.settings.start
+    with agent(settings, weights, derive_seed(run.seed, "agent")) as (base, adapter):
+        run.note_model(base.info)
         optimizer = torch.optim.AdamW(models.trainable(adapter), settings.lr, weight_decay=0)
         if done:
             _restore(optimizer, folder.checkpoint(done))
         else:
             _save(adapter, optimizer, folder.checkpoint(0))
-        async with Overlap[list[grpo.Weighted]](controller.steps, ahead) as overlap:
-            for step in controller.steps:
+        async with StepPipeline[list[grpo.Weighted]](run.steps, ahead) as pipeline:
+            for step in run.steps:
                 try:
-                    batch = await overlap.result(step, partial(_play, controller, base, settings))
+                    batch = await pipeline.result(step, partial(_play, run, base, settings))
                     if ahead:
-                        await controller.agents_done()
+                        await run.agents_done()
                     metrics = grpo.update(
                         base.model,
                         optimizer,
@@ -119,7 +119,7 @@ async def train(controller: Controller, settings: OuterSettings) -> None:
                 memory.release()
                 # It is twice the adapter's size, and only a resumed run reads it.
                 (folder.checkpoint(step - 2) / _OPTIMIZER).unlink(missing_ok=True)
-                controller.end_step(step, folder.checkpoint(step), metrics)
+                run.end_step(step, folder.checkpoint(step), metrics)
 
 
 def policies(base: models.Base, settings: OuterSettings) -> Callable[[], ModelPolicy]:
@@ -132,14 +132,14 @@ def policies(base: models.Base, settings: OuterSettings) -> Callable[[], ModelPo
 
 
 async def _play(
-    controller: Controller, base: models.Base, settings: OuterSettings, step: int
+    run: RunControl, base: models.Base, settings: OuterSettings, step: int
 ) -> list[grpo.Weighted]:
     """Play all of a step's episodes at once, and weight each one's replies by its advantage."""
-    policy, groups = policies(base, settings), controller.groups(step)
+    policy, groups = policies(base, settings), run.groups(step)
     episodes = [episode for group in groups for episode in group]
-    paths = {e.id: controller.folder.episode_folder(e.id) / _SAMPLES for e in episodes}
+    paths = {e.id: run.folder.episode_folder(e.id) / _SAMPLES for e in episodes}
     records = await map_concurrently(
-        lambda episode: controller.play(episode, _Journal(policy(), paths[episode.id])), episodes
+        lambda episode: run.play(episode, _Journal(policy(), paths[episode.id])), episodes
     )
     # A lost episode has no reward, and says nothing about the agent.
     rewards = {record.id: record.reward for record in records if record.reward is not None}
