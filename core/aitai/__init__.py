@@ -73,6 +73,7 @@ from aitai.controller.step_pipeline import StepPipeline
 from aitai.controller.turn_by_turn import TurnByTurn
 from aitai.episodes.driving import DrivingAgent
 from aitai.episodes.open_episode import OpenEpisode
+from aitai.episodes.tool_preview import episode_tools
 from aitai.families.answers import check_answer, final_answer, same_answer
 from aitai.families.excerpt import files_beside_tools, tools_and_checker
 from aitai.families.family import CallTool, Family, Item, Solution, Split, Tier, World
@@ -83,7 +84,7 @@ from aitai.families.portable import write_runtime
 from aitai.families.scoring import Example, Scores, Verdict, evaluate
 from aitai.jobs.blame import result_of
 from aitai.jobs.brief import Brief, Episode
-from aitai.jobs.choice import Choice, Edit
+from aitai.jobs.choice import Choice, Edit, NumberRange
 from aitai.jobs.job import (
     Demonstration,
     Grade,
@@ -244,6 +245,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "Rules",
     "Choice",
     "Edit",
+    "NumberRange",
     "OpenEpisode",
     "Submission",
     "Policy",
@@ -257,6 +259,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "ReplyLost",
     "DrivingAgent",
     "EpisodeTool",
+    "episode_tools",
     # For an outer trainer
     "OuterTrainer",
     "RunControl",

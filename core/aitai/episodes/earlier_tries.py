@@ -54,6 +54,8 @@ def _dev_replies(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
 
 
 def _edits(folder: RunFolder, episode: EpisodeRecord) -> Sequence[str]:
+    if episode.pilots and episode.choices:  # Its edits are those of every pilot.
+        return [f"Its choices: {'; '.join(map(' = '.join, episode.choices.items()))}"]
     calls = [call for message in folder.transcript(episode.id) for call in message.tool_calls]
     changes = [json.loads(call.arguments)["new"] for call in calls if call.name == "edit_file"]
     return [f"Its changes to the starter job: {'; '.join(changes) or 'none'}"]

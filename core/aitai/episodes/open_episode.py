@@ -60,6 +60,8 @@ class OpenEpisode:
         self.tools: tuple[ToolSpec, ...] = (*_FILE_TOOLS.specs, _BASELINES, _SUBMIT)
         self.pilots: list[PilotRecord] = []
         """Those that have finished."""
+        self.earlier_pilots: tuple[PilotRecord, ...] = ()
+        """Those of the earlier tries, in `teach`. They were scored on the same dev items."""
         self.validate = validate
         """Runs the probe on the workspace. It uses no attempt."""
         self.on_call: Callable[[ToolCall, str], None] = lambda call, result: None

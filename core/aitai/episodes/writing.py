@@ -53,15 +53,17 @@ class JobWriting:
         """
         agent, folder = self._plugins.agent, self._folder
         job = folder.episode_folder(episode.id) / JOB
-        stored = folder.pilots(episode.id) if agent.writes_code and job.exists() else []
-        folder.restart_episode(episode.id, keep_job=bool(stored))
+        # A driving agent may be an outside client, which remembers the files that it wrote.
+        began = isinstance(agent, DrivingAgent) and folder.has_transcript(episode.id)
+        resumed = agent.writes_code and job.exists() and bool(began or folder.pilots(episode.id))
+        folder.restart_episode(episode.id, keep_job=resumed)
         self._on_progress(episode.id, Progress(stage="writing"))
-        models = episode.brief.rules.limits.models
+        models = [model for model in episode.brief.rules.limits.models if model in baselines]
         scores = {model: baselines[model].scores.accuracy.value for model in models}
         opened = OpenEpisode(
             episode,
             job,
-            choices=[] if stored else self._write_first_job(job, episode.brief),
+            choices=[] if resumed else self._write_first_job(job, episode.brief),
             # An agent that writes code can get around an option's edit.
             notes_choices=not agent.writes_code,
             baselines=scores,
@@ -71,9 +73,12 @@ class JobWriting:
         if is_detailed(self._plugins):
             lines = [f"{model}: {score:.3f}" for model, score in scores.items()]
             opened.brief = opened.brief.with_section("Untrained scores on the hidden items", lines)
+        if self._plugins.settings.teach:
+            tries = (each for each in folder.episodes() if each.step < episode.step)
+            opened.earlier_pilots = tuple(pilot for each in tries for pilot in each.pilots)
         if self._caps.pilots:
             work = JobWork(episode, baselines, self._plugins, folder, confined=agent.writes_code)
-            self._offer_pilots(opened, work, resumed=bool(stored))
+            self._offer_pilots(opened, work, resumed=resumed)
         for name in self._caps.tools:
             tool = self._plugins.make("episode_tools", name)
             opened.add_tool(tool.bind(opened.brief, opened.workspace.root), name)

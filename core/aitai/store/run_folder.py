@@ -219,6 +219,9 @@ class RunFolder:
     def transcript(self, episode: str) -> list[Message]:
         return read_lines(self.episode_folder(episode) / "transcript.jsonl", Message)
 
+    def has_transcript(self, episode: str) -> bool:
+        return (self.episode_folder(episode) / "transcript.jsonl").exists()
+
     def result(self, episode: str) -> Result | None:
         """What the worker found, item by item."""
         return read_json(self.episode_folder(episode) / "result.json", Result)

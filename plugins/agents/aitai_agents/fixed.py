@@ -11,13 +11,16 @@ from aitai import (
     Agent,
     Brief,
     Choice,
+    Family,
     Policy,
     Request,
+    RunPlugins,
     RunSettings,
-    Setup,
     Value,
     closest,
+    read_text,
     same_answer,
+    write_text,
 )
 from aitai_agents.chooser import Chooser
 
@@ -30,38 +33,54 @@ class Fixed(Agent):
 
     class Settings(aitai.Settings):
         choices: dict[str, Value] = Field(default_factory=dict)
-        """An option for each choice, such as lr = 8e-4. The others stay as in the starter job."""
+        """An option or a number for each choice, such as lr = 5e-4. The rest are the starter's."""
 
     settings: Settings
 
     def missing(self, run: RunSettings) -> list[str]:
         if not self.settings.choices:
             return ["The fixed agent has no choices. Set some: --set agents.fixed.choices.lr=8e-4"]
-        setup, found = Setup(run), dict[str, None]()
-        for family in setup.families + (setup.held_out_families if run.held_out.every else []):
-            with tempfile.TemporaryDirectory(prefix="aitai-") as folder:
-                rules = setup.rules(family)
-                offered = setup.job_format.write_starter(Path(folder), family, run.tier, rules, 0)
-            found |= dict.fromkeys(self._faults(offered, family.name))
-        return list(found)
+        plugins = RunPlugins(run)
+        families = plugins.families + (plugins.held_out_families if run.held_out.every else [])
+        faults = (fault for family in families for fault in self._faults(plugins, family))
+        return list(dict.fromkeys(faults))
 
     def policy(self, brief: Brief, choices: Sequence[Choice], model: Policy | None) -> Policy:
         async def pick(request: Request, baselines: dict[str, float]) -> dict[str, str]:
-            return {c.name: option for c in choices if (option := self._option(c))}
+            return {c.name: answer for c in choices if (answer := self._answer(c))}
 
         return Chooser(choices, pick)
 
-    def _option(self, choice: Choice) -> str | None:
+    def _answer(self, choice: Choice) -> str | None:
         wanted = str(self.settings.choices.get(choice.name, ""))
+        if choice.numbers and (number := choice.numbers.spelled(wanted)):
+            return number
         return next((option for option in choice.options if same_answer(option, wanted)), None)
 
-    def _faults(self, offered: Sequence[Choice], family: str) -> Iterator[str]:
+    def _faults(self, plugins: RunPlugins, family: Family) -> list[str]:
+        job_format, rules = plugins.job_format, plugins.rules(family)
+        with tempfile.TemporaryDirectory(prefix="aitai-") as folder:
+            job = Path(folder)
+            offered = job_format.write_starter(job, family, plugins.settings.tier, rules, 0)
+            if faults := list(self._not_on_offer(offered, family.name)):
+                return faults
+            # Any options go together. Other numbers may not, such as no step in either stage.
+            if all(self._answer(choice) in (None, *choice.options) for choice in offered):
+                return []
+            for edit in (e for choice in offered for e in choice.edits(self._answer(choice))):
+                text = read_text(job / edit.path)
+                write_text(job / edit.path, text.replace(edit.old, edit.new), durable=False)
+            validation = job_format.validate(job, rules, plugins.sandbox)
+        return [] if validation.valid else [f"With these choices, on {family.name}: {validation}"]
+
+    def _not_on_offer(self, offered: Sequence[Choice], family: str) -> Iterator[str]:
         known = {choice.name: choice for choice in offered}
         for name, wanted in self.settings.choices.items():
             if name not in known:
                 guess = closest(name, known)
                 hint = f"Did you mean '{guess}'?" if guess else f"It has {', '.join(known)}."
                 yield f"The starter job has no choice '{name}'. {hint}"
-            elif self._option(known[name]) is None:
-                options = ", ".join(known[name].options)
-                yield f"On {family}, the choice {name} can't be {wanted}. Choose from: {options}."
+            elif self._answer(known[name]) is None:
+                numbers, options = known[name].numbers, ", ".join(known[name].options)
+                hint = f"Give {numbers.allowed.range}." if numbers else f"Choose from: {options}."
+                yield f"On {family}, the choice {name} can't be {wanted}. {hint}"

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from aitai import Choice, Edit, Rules, Value
+from aitai import Choice, Edit, NumberRange, Parameter, Rules, Value
 from aitai_verifiers_jobs import job_toml, source
 from aitai_verifiers_jobs import parameters as keys
 
 CONSTANTS: dict[str, Value] = {"CURRICULUM": "shuffled", "CALL_CREDIT": 1.0, "FORMAT_CREDIT": 0.0}
+_CREDIT = Parameter(description="A reward beside the answer's", default=0.0, low=0.0, high=10.0)
 
 
 def line(name: str, value: Value) -> str:
@@ -60,6 +61,10 @@ def _of_rl(values: Mapping[str, Value], rules: Rules, has_harder: bool) -> list[
     def constant(name: str, question: str, options: Sequence[Value]) -> Choice:
         return _choice(source.FILE, name, CONSTANTS[name], question, options)
 
+    def credit(name: str, question: str, options: Sequence[Value]) -> Choice:
+        numbers = NumberRange(allowed=_CREDIT, path=source.FILE, before=f"{name} = ")
+        return constant(name, question, options).model_copy(update={"numbers": numbers})
+
     def setting(key: str, question: str, options: Sequence[Value]) -> Choice:
         return _setting(key, question, options, values, rules)
 
@@ -73,8 +78,8 @@ def _of_rl(values: Mapping[str, Value], rules: Rules, has_harder: bool) -> list[
         of_steps, of_lr = "How many steps of RL should follow?", "What learning rate for RL?"
     return [
         constant("CURRICULUM", "In what order should the train items come?", curricula),
-        constant("CALL_CREDIT", "What should correct tool calls earn?", [0.0, 0.5, 1.0]),
-        constant("FORMAT_CREDIT", "What should a well-formed answer earn?", [0.0, 0.2]),
+        credit("CALL_CREDIT", "What should correct tool calls earn?", [0.0, 0.5, 1.0]),
+        credit("FORMAT_CREDIT", "What should a well-formed answer earn?", [0.0, 0.2]),
         setting(keys.STEPS, of_steps, [length for length in lengths if length]),
         setting(keys.LR, of_lr, [2e-4, 4e-4, 8e-4]),
         setting(keys.TEMPERATURE, "What sampling temperature?", [0.5, 0.7, 1.0]),
@@ -95,7 +100,14 @@ def _setting(
         lines = [f"[{table}]", *(line(*row) for row in rows.items())]
         above = lines[list(rows).index(name)] + "\n"
     legal = [option for option in options if rules.parameters[key].allows(option)]
-    return _choice(job_toml.FILE, name, values[key], question, legal, above)
+    numbers = NumberRange(
+        allowed=rules.parameters[key],
+        path=job_toml.FILE,
+        before=f"{above}{name} = ",
+        sparse=key == keys.GROUP,  # It has to divide the batch.
+    )
+    choice = _choice(job_toml.FILE, name, values[key], question, legal, above)
+    return choice.model_copy(update={"numbers": numbers})
 
 
 def _choice(
