@@ -76,7 +76,9 @@ def evaluate_agent(
 
     With `run`, they are played by its `checkpoints`: by default its first and its last.
     """
-    plugins, source = RunPlugins(_seeded(settings)), RunFolder.open(run) if run else None
+    # A program that isn't confined could make the hidden items from a seed that it can guess.
+    plugins = RunPlugins(_seeded(settings) if RunPlugins(settings).agent.confined else settings)
+    source = RunFolder.open(run) if run else None
     own = source and plugins.agent.learns and plugins.agent.name == source.info.settings.agent
     known = source.checkpoints() if source and own else {}
     known[0] = settings.start

@@ -10,6 +10,7 @@ from aitai.base.errors import UsageError, suggest
 from aitai.base.files import read_text
 from aitai.chat.completions import chat_messages
 from aitai.chat.messages import Message
+from aitai.episodes.driving import DrivingAgent
 from aitai.families.answers import check_answer, same_answer
 from aitai.families.family import Family, Item
 from aitai.jobs.brief import Brief
@@ -101,6 +102,7 @@ def instructions(plugins: RunPlugins) -> str:
         "pilots": _PILOTS.format(count=settings.pilots) if settings.pilots else "",
         "max_attempts": settings.max_attempts,
         "max_turns": settings.max_turns,
+        "turns": "" if _drives(plugins) else f" and {settings.max_turns} turns",
         "reward": "\n".join(f"- {line}" for line in plugins.reward.advice()),
         "weights": ", ".join(f"{part.name} {weight:g}" for part, weight in plugins.reward.terms),
     }
@@ -146,6 +148,10 @@ def _writes_from_scratch(plugins: RunPlugins) -> bool:
 
 def _only_chooses(plugins: RunPlugins) -> bool:
     return _has_agent(plugins) and not plugins.agent.writes_code
+
+
+def _drives(plugins: RunPlugins) -> bool:
+    return _has_agent(plugins) and isinstance(plugins.agent, DrivingAgent)
 
 
 def _has_agent(plugins: RunPlugins) -> bool:

@@ -25,7 +25,7 @@ PICKED_BY = {
     "job_formats": "job_format",
     "sandboxes": "sandbox",
 }
-_WITH_TABLES = (*PICKED_BY, "rewards", "gpu_ladders", "reporters", "task_readers")
+_WITH_TABLES = (*PICKED_BY, "rewards", "gpu_ladders", "reporters", "task_readers", "episode_tools")
 
 
 def load_settings(

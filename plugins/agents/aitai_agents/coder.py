@@ -15,6 +15,7 @@ class Coder(Agent):
 
     name = "coder"
     starts_from = "template"
+    uses_pilots = True
     Settings = EndpointSettings
     settings: EndpointSettings
 

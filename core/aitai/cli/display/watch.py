@@ -132,6 +132,10 @@ class Watcher(Observer):
         scores = f"{confirmation.pre.value:.2f} -> {confirmation.post.value:.2f}"
         self._line(f"{confirmation.episode} {confirmation.family} on the sealed set: {scores}")
 
+    def activity(self) -> str:
+        """What is under way, in one line."""
+        return "; ".join(formats.stage(each.progress) for each in self._active.copy().values())
+
     def view(self) -> RenderableType:
         now = self._clock()
         grid = Table.grid(padding=(0, 2))
