@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import aitai
-from aitai import Setup
+from aitai import RunPlugins
 from aitai.controller import launch
 from aitai.controller.phases import run_phases
 from aitai.episodes.briefing import write_brief
@@ -31,7 +31,7 @@ def test_the_tutorial_builds_the_example_family(repository):
 
 
 def test_the_jobs_page_gives_every_range_and_a_valid_example(repository, tmp_path):
-    page, rules = repository / "docs/jobs.md", Setup(aitai.load_settings()).rules(None)
+    page, rules = repository / "docs/jobs.md", RunPlugins(aitai.load_settings()).rules(None)
     for key, parameter in rules.parameters.items():
         assert (
             f"| `{key}` | {json.dumps(parameter.default)} | {parameter.range} |" in page.read_text()
@@ -51,7 +51,7 @@ def test_the_settings_page_is_the_one_that_the_models_give(repository, cli):
 
 
 def test_the_jobs_page_names_every_choice(repository, multi_hop, tmp_path):
-    setup = Setup(aitai.load_settings())
+    setup = RunPlugins(aitai.load_settings())
     choices = setup.job_format.write_starter(tmp_path, multi_hop, "easy", setup.rules(multi_hop), 0)
     table = (repository / "docs/jobs.md").read_text().partition("| Choice |")[2]
     assert re.findall(r"\| `(\w+)` \|", table) == [choice.name for choice in choices]
@@ -70,7 +70,7 @@ def tutorial(repository):
 
 
 def test_the_tutorials_plugins_run_together(tutorial, command, tiny_model, tmp_path):
-    if not Setup(aitai.load_settings()).sandbox.confinement():
+    if not RunPlugins(aitai.load_settings()).sandbox.confinement():
         pytest.skip("the tutorial's sandbox needs one that confines")
     env = plugins.install(tmp_path, "my_plugins", tutorial)
     listed = json.loads(command("plugins", "--json", env=env).stdout)["plugins"]
@@ -105,7 +105,7 @@ def test_the_tutorials_plugins_run_together(tutorial, command, tiny_model, tmp_p
 def test_the_tutorials_tool_answers_in_an_episode(tutorial, multi_hop, tmp_path):
     module = {}
     exec(tutorial, module)
-    brief = write_brief(Setup(aitai.load_settings()), multi_hop, 0)
+    brief = write_brief(RunPlugins(aitai.load_settings()), multi_hop, 0)
     episode = aitai.Episode(id="e", step=1, group=1, seed=0, brief=brief)
     opened = aitai.OpenEpisode(episode, tmp_path, baselines={}, validate=None, max_attempts=1)
     opened.add_tool(module["CountLines"]().bind(brief, tmp_path))
@@ -124,7 +124,7 @@ def test_the_api_page_is_the_one_that_the_code_gives(repository):
 def test_the_tutorials_trainer_narrows_the_brief_of_an_agent_that_writes(tutorial, multi_hop):
     module = {}
     exec(tutorial, module)
-    setup = Setup(aitai.load_settings(agent="coder"))
+    setup = RunPlugins(aitai.load_settings(agent="coder"))
     setup.inner_trainer = module["SmallRanks"]()
     brief = write_brief(setup, multi_hop, 0)
     assert "rank: a whole number from 1 to 16" in brief.messages[1].content
@@ -139,7 +139,9 @@ def test_the_tutorials_agent_takes_the_most_steps_and_its_bandit_is_moved_by_rew
 
     def steps_taken(out, plugin, kind, **values):
         values |= {"job": {"models": ["m"], "max_steps": 64}, "families": ["multi_hop"], "seed": 1}
-        setup = Setup(aitai.load_settings(**values, evaluation={"items": 50, "confirm": False}))
+        setup = RunPlugins(
+            aitai.load_settings(**values, evaluation={"items": 50, "confirm": False})
+        )
         setattr(setup, kind, module[plugin]())
         run = launch.start(setup, out, None, run_phases, kind="train")
         return run, [episode.parameters["max_steps"] for episode in run.episodes()]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import aitai
-from aitai import Setup
+from aitai import RunPlugins
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def test_every_stored_field_is_read_back(stored):
 
 def test_rewards_can_be_worked_out_again_from_the_records(stored):
     run = aitai.RunFolder.open(stored)
-    reward = Setup(run.info.settings).reward
+    reward = RunPlugins(run.info.settings).reward
     again = [reward.apply(e.model_copy(update={"reward": None})).reward for e in run.episodes()]
     assert again == pytest.approx([episode.reward for episode in run.episodes()])
 

@@ -41,7 +41,8 @@ def test_fixed_makes_its_choices_however_they_are_written_and_keeps_the_rest(cli
     [
         ([], "has no choices"),
         (["--set=agents.fixed.choices.max_step=8"], "Did you mean 'max_steps'?"),
-        (["--set=agents.fixed.choices.lr=0.1"], "Choose from: 0.0002, 0.0004, 0.0008."),
+        (["--set=agents.fixed.choices.lr=0.1"], "lr can't be 0.1. Give a number from"),
+        (["--set=agents.fixed.choices.curriculum=best"], "Choose from: shuffled"),
     ],
 )
 def test_fixed_refuses_a_choice_that_is_not_on_offer_before_any_work(cli, tmp_path, flags, message):

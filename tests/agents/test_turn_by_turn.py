@@ -16,7 +16,7 @@ from support.policies import call
 def drive(dial):
     def run(body):
         values = {"job": {"models": ["m"]}, "evaluation": {"items": 10}, "families": ["multi_hop"]}
-        setup = aitai.Setup(aitai.load_settings(**values))
+        setup = aitai.RunPlugins(aitai.load_settings(**values))
         setup.agent = Writer()
 
         async def main(controller):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aitai
-from aitai import Setup, ToolCall, say
+from aitai import RunPlugins, ToolCall, say
 from aitai.episodes.briefing import write_brief
 from aitai.episodes.turns import REMINDER, take_turns
 from aitai.episodes.workspace import MAX_FILE_BYTES, MAX_FILES, Workspace
@@ -14,7 +14,7 @@ from aitai.settings import EpisodeSettings
 from aitai_verifiers_jobs import job_toml
 from support.policies import Scripted, call
 
-SETUP = Setup(aitai.load_settings(overrides=["job.models=m"]))
+SETUP = RunPlugins(aitai.load_settings(overrides=["job.models=m"]))
 BRIEF = write_brief(SETUP, SETUP.registry.family("multi_hop"), 0)
 WRITE = call("write_file", path="job.toml", content='model = "m"')
 SUBMIT = call("submit_job")

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aitai
-from aitai import Setup
+from aitai import RunPlugins
 
-REWARD = Setup(aitai.load_settings()).reward
+REWARD = RunPlugins(aitai.load_settings()).reward
 SHARE = st.floats(0, 1)
 
 
@@ -65,7 +65,7 @@ def test_weights_and_terms_are_settings():
         "reward.weights.job_quality=0",
         "reward.weights.train_speed=2",
     ]
-    rule = Setup(
+    rule = RunPlugins(
         aitai.load_settings(overrides=[*changes, "rewards.train_speed.cost=seconds"])
     ).reward
     assert reward(post=0.6, rule=rule) == 1.5
@@ -92,7 +92,7 @@ def by_room(post, best_pre):
     episode = aitai.EpisodeRecord(
         id="", family="", attempts=1, outcome="scored", cost=cost, **scores
     )
-    return Setup(aitai.load_settings(rewards=tables)).reward.apply(episode).terms
+    return RunPlugins(aitai.load_settings(rewards=tables)).reward.apply(episode).terms
 
 
 def test_uplift_by_room_still_ranks_large_gains_and_luck_earns_little_speed():

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import aitai
-from aitai import Setup
+from aitai import RunPlugins
 from aitai.episodes.briefing import instructions, write_brief
 
 CONFIG = 'steps = 7\nfamilies = ["multi_hop"]\n\n[job]\nmax_steps = 3\n'
@@ -80,27 +80,29 @@ def test_a_mistake_in_a_file_names_the_file(tmp_path, content, message):
 
 
 def test_resolved_settings_mean_the_same_when_read_back():
-    resolved = Setup(aitai.load_run_settings()).resolved(with_agent=True)
+    resolved = RunPlugins(aitai.load_run_settings()).resolved(with_agent=True)
     stored = aitai.load_settings(**json.loads(resolved.model_dump_json()))
-    assert Setup(stored).resolved(with_agent=True) == resolved
+    assert RunPlugins(stored).resolved(with_agent=True) == resolved
     assert resolved.outer_trainers["torch"]["lora_rank"] == 8
 
 
 def test_a_run_without_a_seed_has_secret_items_of_its_own():
-    assert len({Setup(aitai.load_settings()).evaluation_seed for _ in range(3)}) == 3
-    assert len({Setup(aitai.load_settings(seed=1)).evaluation_seed for _ in range(3)}) == 1
+    assert len({RunPlugins(aitai.load_settings()).evaluation_seed for _ in range(3)}) == 3
+    assert len({RunPlugins(aitai.load_settings(seed=1)).evaluation_seed for _ in range(3)}) == 1
 
 
 def test_a_held_out_family_is_trained_on_only_when_named():
-    assert "triage" not in [family.name for family in Setup(aitai.load_settings()).families]
-    assert [f.name for f in Setup(aitai.load_settings(families=["triage"])).families] == ["triage"]
+    assert "triage" not in [family.name for family in RunPlugins(aitai.load_settings()).families]
+    assert [f.name for f in RunPlugins(aitai.load_settings(families=["triage"])).families] == [
+        "triage"
+    ]
 
 
 def test_the_instructions_follow_the_reward_settings():
-    default = instructions(Setup(aitai.load_settings()))
+    default = instructions(RunPlugins(aitai.load_settings()))
     assert "75% by your model's uplift" in default and "Fewer attempts" in default
     changes = ["rewards.job_quality.uplift_share=0.9", "reward.weights.validation=0"]
-    changed = instructions(Setup(aitai.load_settings(overrides=changes)))
+    changed = instructions(RunPlugins(aitai.load_settings(overrides=changes)))
     assert "90% by your model's uplift" in changed and "Fewer attempts" not in changed
 
 
@@ -108,7 +110,7 @@ def test_the_instructions_can_be_replaced_by_a_file_beside_the_config(tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/run.toml").write_text('episode.instructions = "say.md"')
     (tmp_path / "mine/say.md").write_text("Win $5 in $max_attempts tries.")
-    setup = Setup(aitai.load_settings("mine/run.toml"))
+    setup = RunPlugins(aitai.load_settings("mine/run.toml"))
     assert instructions(setup) == "Win $5 in 3 tries."
     (tmp_path / "mine/say.md").write_text("$max_atempts")
     with pytest.raises(aitai.UsageError, match="Did you mean 'max_attempts'"):
@@ -118,7 +120,7 @@ def test_the_instructions_can_be_replaced_by_a_file_beside_the_config(tmp_path):
 @pytest.mark.parametrize(("agent", "can_set_them"), [("coder", True), ("guided", False)])
 def test_the_brief_shows_ranges_tools_and_dev_items(multi_hop, agent, can_set_them):
     settings = aitai.load_settings(agent=agent, overrides=["job.max_steps=9"])
-    text = write_brief(Setup(settings), multi_hop, 4).messages[1].content
+    text = write_brief(RunPlugins(settings), multi_hop, 4).messages[1].content
     assert ("max_steps: a whole number from 1 to 9" in text) == can_set_them
     assert "get(person: string, field: string)" in text
     assert all(item.prompt in text for item in multi_hop.items("easy", "dev", 3, 4))

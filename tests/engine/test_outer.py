@@ -4,7 +4,7 @@ import asyncio
 from statistics import fmean
 
 import aitai
-from aitai import Setup
+from aitai import RunPlugins
 from aitai.episodes.briefing import write_brief
 
 
@@ -52,7 +52,7 @@ class Bandit:
 
 
 def train(kind, model, folder, family, steps):
-    setup = Setup(aitai.load_settings(outer_trainers={"torch": {"model": model, "lr": 0.02}}))
+    setup = RunPlugins(aitai.load_settings(outer_trainers={"torch": {"model": model, "lr": 0.02}}))
     bandit = kind(setup, folder, family, steps)
     asyncio.run(setup.outer_trainer.train(bandit))
     return bandit

@@ -11,6 +11,8 @@ import pytest
 import aitai
 from support import plugins
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def runs(tiny_model, repository, tmp_path_factory):
@@ -18,6 +20,7 @@ def runs(tiny_model, repository, tmp_path_factory):
     site = plugins.install(folder, "low_rate", plugins.LOW_RATE)["PYTHONPATH"]
     values = [f"job.models={tiny_model}", f"outer_trainers.torch.model={tiny_model}", "seed=3"]
     values += ["steps=3", "group_size=2", "job.max_steps=1", "evaluation.items=2"]
+    values += ["episode.pilots=2", "evaluation.pilot_items=2"]
     values += ["episode.dev_items=0", "keep.best=1", "keep.steps=1", "reward.weights.low_rate=1"]
     done = subprocess.run(
         [
@@ -49,6 +52,7 @@ def runs(tiny_model, repository, tmp_path_factory):
 
 def contents(run):
     timed = {"usage": {"seconds"}, "cost": {"seconds"}}
+    timed["pilots"] = {"__all__": {"usage": {"seconds"}}}
     episodes = [episode.model_dump(exclude=timed) for episode in run.episodes()]
     return {
         "episodes": episodes,
@@ -79,9 +83,9 @@ def test_the_result_equals_that_of_an_uninterrupted_run(runs):
         assert contents(run) == calm
 
 
-def test_no_finished_job_is_trained_again(runs):
+def test_no_finished_job_or_pilot_is_trained_again(runs):
     finished = set()
     for event in runs.events:
         assert (event["out"], event.get("training")) not in finished
         finished |= {(event["out"], episode) for episode in event.get("done", ())}
-    assert finished
+    assert any("/pilots/" in place for _, place in finished)

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 import aitai
-from aitai import Setup, say
+from aitai import RunPlugins, say
 from aitai.store.records import RunInfo
 from aitai_agents.controls import Noop, Random, Starter
 from support.episodes import Writer, writes
@@ -21,7 +21,7 @@ def settings(*models, **values):
 
 
 def test_each_outcome_is_recorded_with_its_reward(tiny_model, tmp_path):
-    setup = Setup(
+    setup = RunPlugins(
         settings(tiny_model, group_size=5, pool={"retries": 0}, episode={"max_attempts": 2})
     )
     setup.agent = Writer()
@@ -143,12 +143,12 @@ def test_noop_is_valid_changes_no_score_and_saves_no_agent(cli, tiny_model):
     [episode] = run.episodes()
     assert (episode.outcome, episode.usage.steps, episode.gain.value) == ("scored", 1, 0)
     assert episode.failures == run.baselines()[0].scores.failures
-    assert episode.reward == Setup(run.info.settings).reward.of_doing_nothing(episode.best_pre)
+    assert episode.reward == RunPlugins(run.info.settings).reward.of_doing_nothing(episode.best_pre)
     assert not (run.root / "checkpoints").exists()
 
 
 def test_the_controls_choose_as_their_names_say(multi_hop, tmp_path):
-    setup = Setup(settings("weak", "strong"))
+    setup = RunPlugins(settings("weak", "strong"))
     choices = setup.job_format.write_starter(tmp_path, multi_hop, "easy", setup.rules(multi_hop), 0)
     asked = (
         aitai.Message(role="assistant"),

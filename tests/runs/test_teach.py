@@ -113,7 +113,7 @@ def test_plain_functions_are_the_same_tools_in_the_starter_job(parcels, cli):
     assert json.loads(cli("family", "check", parcels, "--n", 100, "--json").stdout)["ok"]
     aitai.new_job("job", str(parcels))
     assert "def generate" not in Path("job/job_world.py").read_text()
-    setup, family = aitai.Setup(aitai.load_settings()), aitai.installed().family(str(parcels))
+    setup, family = aitai.RunPlugins(aitai.load_settings()), aitai.installed().family(str(parcels))
     call = aitai.ToolCall.of("parcel_of", order=1234)
     with setup.job_format.host(
         Path("job"), setup.limits, setup.sandbox, seed=0, log=Path("log")

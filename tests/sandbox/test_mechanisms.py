@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import aitai
-from aitai import Setup
+from aitai import RunPlugins
 from aitai_sandbox import FirstThatWorks, trial
 from support import plugins
 from support.episodes import Writer
@@ -33,7 +33,7 @@ def register_families(register):
 
 
 def spawn(name, code, folder, **limits):
-    sandbox = Setup(aitai.load_settings(sandbox=name)).sandbox
+    sandbox = RunPlugins(aitai.load_settings(sandbox=name)).sandbox
     command = [sys.executable, "-c", code]
     return sandbox.spawn(command, folder, aitai.JobLimits(**limits), subprocess.DEVNULL)
 
@@ -223,7 +223,7 @@ def test_doctor_says_what_is_in_force(request):
     [found] = FirstThatWorks().diagnose()
     assert found.status == "warning" and "this kernel lacks it" in found.detail
     with pytest.raises(aitai.UsageError, match="landlock: this kernel lacks it"):
-        Setup(aitai.load_settings(sandbox="landlock")).sandbox.confinement()
+        RunPlugins(aitai.load_settings(sandbox="landlock")).sandbox.confinement()
 
 
 def test_with_no_confinement_only_shipped_code_runs_unless_the_user_opts_in(no_confinement, cli):
@@ -246,7 +246,7 @@ def test_with_no_confinement_only_shipped_code_runs_unless_the_user_opts_in(no_c
 
 
 def test_with_no_confinement_an_agent_that_writes_code_is_refused(no_confinement, monkeypatch):
-    monkeypatch.setattr(Setup, "agent", Writer())
+    monkeypatch.setattr(RunPlugins, "agent", Writer())
     with pytest.raises(aitai.UsageError, match="writer agent writes its own code"):
         aitai.run(aitai.load_settings(), "run")
     assert not Path("run").exists()

@@ -67,7 +67,7 @@ class Worker:
     trained = []  # noqa: RUF012
 
     async def run(self, order, on_progress):
-        setup, work = aitai.Setup(order.settings), order.work
+        setup, work = aitai.RunPlugins(order.settings), order.work
         setup.inner_trainer = Dial()
         setup.inner_trainer.items = setup.family(work.family).items(
             work.tier, work.split, order.settings.evaluation.items, setup.evaluation_seed

@@ -5,7 +5,7 @@ import textwrap
 from datetime import datetime
 
 import aitai
-from aitai import Setup
+from aitai import RunPlugins
 from aitai.store.records import RunInfo
 from support.jobs import ENV, TOML
 from support.policies import Scripted, call
@@ -32,7 +32,7 @@ def writes(model, rubric, submits=2, change=lambda source: source):
 
 def play(folder, settings, policies, observer=None):
     """One group, an episode after another. Returns the run, and the records by name."""
-    setup = Setup(settings.model_copy(update={"group_size": len(policies)}))
+    setup = RunPlugins(settings.model_copy(update={"group_size": len(policies)}))
     setup.agent = Writer()
 
     async def all_of_them(controller):

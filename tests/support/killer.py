@@ -101,7 +101,7 @@ def sabotage(out, faults):
             note(
                 out=out.name,
                 fault=fault,
-                done=[p.parent.name for p in out.glob("episodes/*/trained.json")],
+                done=[str(p.parent.relative_to(out)) for p in out.rglob("trained.json")],
             )
         if fault in ("controller", "both"):
             os.kill(os.getpid(), signal.SIGKILL)
@@ -139,8 +139,8 @@ def run(seed, wanted, *arguments):
         return await aitai.WorkerProcess.start([sys.executable, "-I", "-S", "-c", SHIM], log)
 
     def train(base, training, settings, real=inner.train):
-        episode = training.weights.parent
-        note(out=episode.parents[1].name, training=episode.name)
+        out, *place = training.weights.parent.relative_to(Path.cwd()).parts
+        note(out=out, training="/".join(place))
         real(base, training, settings)
 
     LocalBackend.start_worker, inner.train = start_worker, train

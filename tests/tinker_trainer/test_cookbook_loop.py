@@ -185,7 +185,9 @@ def test_after_a_server_error_a_resumed_run_repeats_no_job_and_no_update(
 
 
 def test_an_agent_that_pilots_is_trained_across_a_resume_and_repeats_no_pilot(train, server, cli):
-    def script(prompt, write=writer(70, 30, 50)):
+    write = writer(70, 30, 50)
+
+    def script(prompt):
         if "Wrote job.toml." in prompt and '"dev_score"' not in prompt:
             return f"Let me see.\n</think>\n\n{call('run_pilot')}{END}"
         return write(prompt)

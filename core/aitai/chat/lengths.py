@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from aitai.chat.call_line import json_or_text
 from aitai.chat.messages import Message
 
 _PIECE = re.compile(rb"[A-Za-z]{1,8}|[^ ]")
@@ -17,5 +18,7 @@ def estimate_tokens(messages: Iterable[Message]) -> int:
         if message.role != "tool":
             total += _AROUND_A_MESSAGE
         for call in message.tool_calls:
-            total += len(re.findall(r"[A-Za-z]+|\d", f"{call.name} {call.arguments}"))
+            arguments = json_or_text(call.arguments)
+            values = arguments.values() if isinstance(arguments, dict) else [arguments]
+            total += len(_PIECE.findall(f"{call.name}({','.join(map(str, values))}) >\n".encode()))
     return total

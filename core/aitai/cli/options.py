@@ -34,6 +34,19 @@ max_usd = click.option("--max-usd", type=float, metavar="X", help="Stop before s
 resume = click.option("--resume", is_flag=True, help="Go on with the stopped run in --out.")
 
 
+def _as_job_table(_: object, __: object, models: tuple[str, ...]) -> dict[str, list[str]] | None:
+    places = [str(Path(model).absolute()) if Path(model).is_dir() else model for model in models]
+    return {"models": places} if places else None
+
+
+models = click.option(
+    "--model",
+    "job",
+    multiple=True,
+    callback=_as_job_table,
+    help="A base model: a Hub id or a folder.",
+)
+
 _TASK_FLAGS = {
     "prompt": ("TEMPLATE", 'a template of its columns, such as "{context} {question}".'),
     "answer": ("COLUMN", "the column that holds the answer."),

@@ -39,12 +39,6 @@ async def confirm_best(
     await map_concurrently(one, (best for best, *_ in families.values() if best.id not in done))
 
 
-async def confirm(
-    pool: Pool, episode: EpisodeRecord, baselines: Iterable[Baseline]
-) -> Confirmation:
-    return (await _confirm(pool, episode, baselines))[0]
-
-
 async def _confirm(
     pool: Pool, episode: EpisodeRecord, baselines: Iterable[Baseline]
 ) -> tuple[Confirmation, Scores]:

@@ -8,8 +8,8 @@ import click
 
 from aitai import UsageError, hookimpl, options, terminal
 from aitai_export.folders import export_agent, export_model, push, write_model
-from aitai_export.scored import ScoredModel
 from aitai_export.results import export_results
+from aitai_export.scored import ScoredModel
 
 __all__ = ["export_agent", "export_model", "export_results", "push"]
 

@@ -98,7 +98,10 @@ def application(model: Served) -> Starlette:
         except AitaiError as error:
             return _error(500, "server_error", str(error))
 
-    routes = [Route("/v1/models", models), Route("/v1/chat/completions", complete, methods=["POST"])]
+    routes = [
+        Route("/v1/models", models),
+        Route("/v1/chat/completions", complete, methods=["POST"]),
+    ]
     # Or a web page could reach it under a name of its own that resolves to this machine.
     hosts = Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])
     return Starlette(routes=routes, middleware=[hosts])

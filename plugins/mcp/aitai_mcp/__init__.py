@@ -22,14 +22,14 @@ _PILOTS = 2
     help="The task: a family, a file of rows or a .py file.",
 )
 @options.task
-@click.option("--model", "models", multiple=True, help="A base model: a Hub id or a folder.")
+@options.models
 @click.option("--episodes", type=int, help="How many jobs the client may submit.  [default: 1]")
 @options.tier
 @options.training
 @click.option(
     "--out", type=options.PATH, required=True, help="The run's folder. A stopped run there goes on."
 )
-def mcp(family: str, models: tuple[str, ...], episodes: int | None, out: Path, **values: Any) -> None:
+def mcp(family: str, episodes: int | None, out: Path, **values: Any) -> None:
     """Serve a task's episodes to your own coding agent, as an MCP server over stdio."""
     from aitai_mcp import stdio  # The SDK is slow to import.
 
@@ -43,12 +43,10 @@ def mcp(family: str, models: tuple[str, ...], episodes: int | None, out: Path, *
         base = None
         values["overrides"] = (f"episode.pilots={_PILOTS}", *values["overrides"])
         episodes = 1 if episodes is None else episodes
-    places = [str(Path(model).absolute()) if Path(model).is_dir() else model for model in models]
     settings = aitai.load_settings(
         base=base,
         agent=Client.name,
         families=[family],
-        job={"models": places} if places else None,
         steps=episodes,
         **values,
     )

@@ -24,7 +24,7 @@ class LongCalls:
         self._waiting = Counter[ToolCall]()
 
     async def results(self, call: ToolCall, report: Report) -> list[str]:
-        """The call's own result, and then those of calls that the client had stopped waiting for."""
+        """The call's own result, then those of calls that the client stopped waiting for."""
         if call not in self._unread:
             self._unread[call] = asyncio.create_task(self._answer(call))
         task = self._unread[call]

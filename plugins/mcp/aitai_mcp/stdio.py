@@ -1,4 +1,4 @@
-"""Runs `aitai mcp`: the run on the main thread, where signals reach it, and the server beside it."""
+"""`aitai mcp`: the run on the main thread, where signals reach it, and the server beside it."""
 
 import asyncio
 import os

@@ -1,13 +1,11 @@
 """The starter job's settings, sized to its data and to the run's caps."""
 
-import json
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from aitai import Message, Rules, Value
+from aitai import Rules, Value
 from aitai_verifiers_jobs import parameters as keys
 
 # For a family that generates its items, so that no demonstration is seen twice.
@@ -25,8 +23,6 @@ PASSES = 3
 FEWEST_STEPS = 24
 
 _OF_RL = (keys.STEPS, keys.BATCH, keys.GROUP, keys.TEMPERATURE, keys.LR)
-_PIECE = re.compile(rb"[A-Za-z]{1,8}|[^ ]")
-_TOKENS_AROUND_A_MESSAGE = 5
 
 
 @dataclass(frozen=True)
@@ -37,19 +33,6 @@ class Material:
     """About how many tokens each has, with its prompt."""
     fixed: bool
     """Whether they are all that there are."""
-
-
-def estimate_tokens(messages: Sequence[Message]) -> int:
-    """With no tokenizer at hand: one for a short word, a digit, a sign or a byte beyond ASCII."""
-    total = 0
-    for message in messages:
-        total += len(_PIECE.findall(message.content.encode()))
-        if message.role != "tool":
-            total += _TOKENS_AROUND_A_MESSAGE
-        for call in message.tool_calls:
-            values = ",".join(map(str, json.loads(call.arguments).values()))
-            total += len(_PIECE.findall(f"{call.name}({values}) >\n".encode()))
-    return total
 
 
 def rl_alone(rules: Rules) -> dict[str, Value]:

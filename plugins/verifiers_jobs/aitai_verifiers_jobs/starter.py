@@ -20,6 +20,7 @@ from aitai import (
     Rules,
     UsageError,
     Value,
+    estimate_tokens,
     files_beside_tools,
     parse_python,
     tools_and_checker,
@@ -201,9 +202,9 @@ def _material(
     family: Family, opening: Sequence[Message], solved: Sequence[tuple[str, Sequence[Message]]]
 ) -> recipe.Material:
     tools = " ".join(f"{tool.signature}: {tool.description}" for tool in family.toolbox.specs)
-    shared = recipe.estimate_tokens([*opening, Message(role="system", content=tools)])
+    shared = estimate_tokens([*opening, Message(role="system", content=tools)])
     lengths = [
-        shared + recipe.estimate_tokens([Message(role="user", content=prompt), *turns])
+        shared + estimate_tokens([Message(role="user", content=prompt), *turns])
         for prompt, turns in solved
     ]
     return recipe.Material(lengths, fixed=family.splits is not None)

@@ -35,7 +35,11 @@ from aitai.store.run_folder import RunFolder
 )
 @click.option("--sealed", is_flag=True, help="Score on the sealed set. It is for final figures.")
 @options.tier
-@click.option("--seed", type=int, help="Fixes briefs, training and items.  [default: RUN's, or 0]")
+@click.option(
+    "--seed",
+    type=int,
+    help="Fixes briefs, training and items.  [default: RUN's, or 0; random for --agent command]",
+)
 @options.training
 @click.option(
     "--out", type=options.PATH, help="Its folder.  [default: a new one in RUN/evals/ or runs/]"

@@ -22,7 +22,7 @@ from aitai.store.run_folder import RunFolder
     "--family", metavar="NAME|FILE", help="The task: a family, a file of rows or a .py file."
 )
 @options.task
-@click.option("--model", "models", multiple=True, help="A base model: a Hub id or a folder.")
+@options.models
 @click.option("--agent", metavar="NAME|RUN", help="Who writes the jobs: a name, or a run's agent.")
 @click.option("--episodes", type=int, help="How many tries it gets.  [default: by the data]")
 @click.option(
@@ -41,7 +41,6 @@ from aitai.store.run_folder import RunFolder
 @options.as_json
 def teach(
     family: str | None,
-    models: tuple[str, ...],
     agent: str | None,
     episodes: int | None,
     minutes: float | None,
@@ -61,11 +60,9 @@ def teach(
         raise UsageError("--remeasure goes with --resume.")
     if resume and minutes:
         raise UsageError("--minutes sizes a new run. A resumed one keeps its sizes.")
-    places = [str(Path(model).absolute()) if Path(model).is_dir() else model for model in models]
     values |= agent_of(agent) if agent else {}
     values |= {
         "families": [family] if family else None,
-        "job": {"models": places} if places else None,
         "steps": episodes,
     }
 
