@@ -81,7 +81,7 @@ def trl_sft(
         config = trl.SFTConfig(
             output_dir=scratch,
             model_init_kwargs={"dtype": getattr(torch, dtype)},
-            num_train_epochs=passes_over(train),
+            num_train_epochs=recipe.PASSES,
             per_device_train_batch_size=_BATCH,
             learning_rate=float(recipe.FIXED_ROWS[parameters.SUPERVISED_LR]),
             activation_checkpointing=False,
@@ -105,11 +105,9 @@ def trl_sft(
         trainer.train()
         trainer.model.save_pretrained(scratch, save_embedding_layers=False)
         del trainer
-        return _replies(model, Path(scratch), family, [aitai.Message(**system)], prompts)
-
-
-def passes_over(train: Sequence[aitai.Item]) -> float:
-    return recipe.passes_for(len(train), _BATCH)
+        return _replies(
+            model, Path(scratch), family, [aitai.Message.model_validate(system)], prompts
+        )
 
 
 def has_labels(family: aitai.Family) -> bool:
@@ -161,7 +159,7 @@ def main(peer: str, train_file: Path, test_file: Path, model: str) -> None:
         said = trl_sft(model, family, train, prompts)
     scores = [family.score({}, answer, i.answer) for answer, i in zip(said, test, strict=True)]
     found = {"score": fmean(scores), "exact": fmean(score == 1 for score in scores)}
-    click.echo(json.dumps(found | ({"passes": passes_over(train)} if peer == "trl" else {})))
+    click.echo(json.dumps(found | ({"passes": recipe.PASSES} if peer == "trl" else {})))
 
 
 if __name__ == "__main__":

@@ -68,6 +68,24 @@ def submit(folder, backend, names, workers=1, on_progress=lambda *_: None, timeo
     return asyncio.run(main())
 
 
+def test_the_pools_end_waits_for_a_worker_that_is_already_stopping(tmp_path):
+    stopped = []
+
+    class Broken(aitai.Backend):
+        async def start_worker(self, run, log):
+            return self
+
+        async def run(self, order, on_progress):
+            return aitai.Result(status="crashed", broken=True)
+
+        async def stop(self):
+            await asyncio.sleep(0.05)
+            stopped.append(self)
+
+    submit(tmp_path, Broken(), ["a"])
+    assert len(stopped) == 1
+
+
 def test_work_comes_in_order_and_goes_to_one_claimer(tmp_path):
     queue, names = WorkQueue(tmp_path), [f"w{n}" for n in range(100, 0, -1)]
     for name in names:

@@ -9,6 +9,7 @@ import pytest
 import transformers
 
 import aitai
+from aitai_prime_rl.failures import root_cause
 from aitai_prime_rl import PrimeRlTrainer, machine
 from support.fake_rl import VLLM_LOG
 from support.machines import script
@@ -86,6 +87,12 @@ def test_a_failure_quotes_its_root_cause_and_keeps_the_whole_log(
         else:
             trainer.policy(trainer.describe(qwen[0]), None).__enter__()
     assert VLLM_LOG in capsys.readouterr().err
+
+
+def test_an_exception_of_any_name_is_a_root_cause():
+    cause = "packaging.version.InvalidVersion: Invalid version: 'N/A'"
+    Path("log").write_text(f"Traceback:\n    raise InvalidVersion(text)\n{cause}\nGoodbye.\n")
+    assert root_cause(Path("log")) == cause
 
 
 def test_the_jobs_clock_stands_still_until_vllm_samples(train, monkeypatch):

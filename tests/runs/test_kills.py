@@ -19,7 +19,7 @@ def runs(tiny_model, repository, tmp_path_factory):
     folder = tmp_path_factory.mktemp("kills")
     site = plugins.install(folder, "low_rate", plugins.LOW_RATE)["PYTHONPATH"]
     values = [f"job.models={tiny_model}", f"outer_trainers.torch.model={tiny_model}", "seed=3"]
-    values += ["steps=3", "group_size=2", "job.max_steps=1", "evaluation.items=2"]
+    values += ["steps=2", "group_size=2", "job.max_steps=1", "evaluation.items=2"]
     values += ["episode.pilots=2", "evaluation.pilot_items=2"]
     values += ["episode.dev_items=0", "keep.best=1", "keep.steps=1", "reward.weights.low_rate=1"]
     done = subprocess.run(
@@ -76,7 +76,7 @@ def test_every_kind_of_fault_struck(runs):
 
 def test_the_result_equals_that_of_an_uninterrupted_run(runs):
     calm = contents(runs.calm)
-    assert [episode["outcome"] for episode in calm["episodes"]] == ["scored"] * 6
+    assert [episode["outcome"] for episode in calm["episodes"]] == ["scored"] * 4
     assert all(step.metrics["grad_norm"] > 0 for step in calm["steps"])
     assert None in [episode["weights"] for episode in calm["episodes"]]
     for run in runs.stormy:

@@ -22,6 +22,8 @@ from aitai.worker import __main__ as worker
 from aitai_backend_local import LocalBackend
 from aitai_torch_engine import inner, outer  # noqa: F401
 
+# A resumed step writes its jobs again, so a life must often be longer than that to get anywhere.
+MOST_CHANGES = 400
 # Stands for the worker in the controller's eyes, and hands its pipes to a fork.
 SHIM = """
 import os, socket
@@ -156,7 +158,7 @@ def run(seed, wanted, *arguments):
         while kills() < int(wanted):
             out = Path(f"stormy-{kills()}").absolute()
             while True:
-                last = rng.randint(1, 110)
+                last = rng.randint(1, MOST_CHANGES)
                 faults = {rng.randint(1, last): "worker"} if rng.random() < 0.5 else {}
                 faults[last] = rng.choice(["controller", "controller", "both", "both", "disk"])
                 if live_once(arguments, out, faults):

@@ -76,7 +76,7 @@ def sized(settings: RunSettings, minutes: float | None = None) -> RunSettings:
 def estimated_seconds(plugins: RunPlugins) -> float | None:
     """How long a `teach` takes on an idle machine, without downloads. None if that isn't known."""
     clock = _Clock.of(plugins)
-    return clock and clock.whole(plugins.settings.steps, _starter_size(plugins))
+    return clock.whole(plugins.settings.steps, _starter_size(plugins)) if clock else None
 
 
 def _one_at_a_time(settings: RunSettings) -> RunSettings:

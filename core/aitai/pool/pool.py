@@ -130,7 +130,11 @@ class Pool:
                     break
         finally:
             self._workers.discard(worker)
-            await worker.stop()
+            stopping = asyncio.ensure_future(worker.stop())
+            try:
+                await asyncio.shield(stopping)
+            finally:
+                await stopping  # The pool's end may come while a broken worker is being stopped.
 
     async def _next(self, promised: str | None) -> Ticket | None:
         """None once the worker has been idle for too long."""

@@ -14,6 +14,8 @@ from aitai.store.run_folder import RunFolder
 
 FILE = "verdict.json"
 
+Status = Literal["better", "unclear", "not_better", "unconfirmed", "no_model"]
+
 _NEARLY_ALL = 0.9
 _FEWEST_ITEMS = 5
 
@@ -57,7 +59,7 @@ class Evidence(Frozen):
 
 
 class TeachVerdict(Evidence):
-    status: Literal["better", "unclear", "not_better", "unconfirmed", "no_model"]
+    status: Status
     """`better` is beyond both baselines' intervals, and the only one that is worth an export."""
     headline: str
     beat_untrained: bool | None = None
@@ -105,6 +107,7 @@ def _of_confirmed(found: Confirmation, evidence: Evidence) -> TeachVerdict:
     gain, commonest = found.uplift, evidence.commonest
     scores = f"{found.post.value:.2f} against {found.best_pre.value:.2f} on the sealed set, "
     scores += f"{gain.value:+.2f} [{gain.low:+.2f}, {gain.high:+.2f}]"
+    status: Status
     beat: bool | None = True
     if gain.value <= 0:
         status, beat = "not_better", False

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -104,8 +104,9 @@ class Program(OutsideAgent):
             )
         exited = asyncio.create_task(process.wait())
         try:
+            endings: list[asyncio.Future[Any]] = [exited, over]
             await asyncio.wait(
-                [exited, over], timeout=self.settings.seconds, return_when=asyncio.FIRST_COMPLETED
+                endings, timeout=self.settings.seconds, return_when=asyncio.FIRST_COMPLETED
             )
             if over.done():
                 await asyncio.wait([exited], timeout=_SECONDS_TO_LEAVE)

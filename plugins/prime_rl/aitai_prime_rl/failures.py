@@ -8,7 +8,8 @@ from aitai import MachineBroken, OutOfMemory
 from aitai_prime_rl.settings import PrimeSettings
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_EXCEPTION = re.compile(r"\b[A-Z]\w*(?:Error|Exception): .*")
+# By its name, or by its module in front, as in packaging.version.InvalidVersion.
+_EXCEPTION = re.compile(r"\b(?:[A-Z]\w*(?:Error|Exception)|(?:[a-z_]\w*\.)+[A-Z][a-z]\w*): .*")
 # What a parent process says when its child has failed, after the child's own error.
 _CONSEQUENCE = re.compile(
     r"See root cause above|See stack trace|ChildFailedError|EngineDeadError|failed with exit code"

@@ -41,11 +41,13 @@ def main(requests: socket.socket) -> None:
 
 
 def _load(*modules: str) -> None:
+    gc.disable()  # Collections would take a fifth of the imports' time.
     for module in modules:
         # The job's process meets the same error, and its log is where that belongs.
         with contextlib.suppress(Exception):
             importlib.import_module(module)
     gc.freeze()  # Or each fork's first collection would copy every page.
+    gc.enable()
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def backward(model: Any, batch: Sequence[Conversation], max_nodes: int) -> float
         wanted_N = torch.tensor([token for _, token in targets], device=logits_NV.device)
         losses_N = functional.cross_entropy(logits_NV.float(), wanted_N, reduction="none")
         loss = (losses_N * losses_N.new_tensor(list(targets.values()))).sum() / tokens
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         total += loss.item()
     if trunk:
         trunk.backward()

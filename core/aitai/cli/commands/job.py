@@ -106,7 +106,8 @@ def _settings(values: dict[str, Any]) -> tuple[RunSettings, list[str]]:
     for override in values["overrides"]:
         table = key_and_value(override)[0].partition(".")[0]
         (of_the_run if table in RunSettings.model_fields else of_the_job).append(override)
-    return load_settings(**values | {"overrides": of_the_run}), of_the_job
+    values = values | {"overrides": of_the_run}
+    return load_settings(**values), of_the_job
 
 
 def _apply(overrides: list[str], folder: Path, settings: RunSettings) -> None:

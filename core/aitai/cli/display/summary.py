@@ -139,7 +139,8 @@ def _show_episodes(episodes: list[EpisodeRecord]) -> None:
     ]
     if len({episode.model for episode in episodes if episode.model}) < 2:
         place = headers.index("model")
-        for row in (headers, *rows):
+        del headers[place]
+        for row in rows:
             del row[place]
     output.draw(output.table(headers, rows))
     if len(episodes) > _MAX_ROWS:

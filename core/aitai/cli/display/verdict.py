@@ -51,7 +51,7 @@ def _show_parts(verdict: TeachVerdict) -> None:
         [
             part.name,
             part.trained.n,
-            formats.number(part.untrained and part.untrained.value),
+            formats.number(part.untrained.value if part.untrained else None),
             formats.interval(part.trained),
         ]
         for part in verdict.parts[:_MAX_PARTS]

@@ -23,6 +23,7 @@ from aitai.store.records import Baseline, Confirmation, EpisodeRecord, StepRecor
 from aitai.store.run_folder import RunFolder
 
 _MAX_ROWS = 16
+_LINES_A_STAGE = 20  # Without a terminal, a long training prints only some of its steps.
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,8 @@ class Watcher(Observer):
         same = before is not None and before.progress.stage == progress.stage
         activity = _Activity(progress, before.since if before and same else now, now)
         self._active[name] = activity
-        if progress.stage == "retrying" or (not self._live and (progress.note or not same)):
+        due = progress.note and progress.done % (progress.total // _LINES_A_STAGE + 1) == 0
+        if progress.stage == "retrying" or (not self._live and (due or not same)):
             left = activity.seconds_left(now)
             rest = f", {formats.duration(left)} left" if left else ""
             self._line(f"{name} {formats.stage(progress)}{rest}")

@@ -1,0 +1,83 @@
+"""`teach` with no options: how it sizes a run, and what its verdict admits."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import aitai
+from aitai.controller import sizing
+from aitai_torch_engine import TorchInnerTrainer
+
+
+def tickets(count):
+    rows = [f"Ticket {n},{'sales' if n % 5 else 'legal'}" for n in range(count)]
+    Path("tickets.csv").write_text("\n".join(["text,label", *rows]))
+    return "tickets.csv"
+
+
+@pytest.fixture
+def pace(monkeypatch):
+    def set_to(tokens_a_second):
+        monkeypatch.setattr(TorchInnerTrainer, "pace", lambda *_: tokens_a_second)
+
+    return set_to
+
+
+def planned(cli, *arguments):
+    done = cli("teach", "--model=m", *arguments, "--dry-run", "--json")
+    assert done.exit_code == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_a_dry_run_says_what_was_read_and_starts_nothing(cli, pace):
+    pace(200)
+    shown = cli("teach", "--family", tickets(200), "--model=m", "--dry-run").stdout
+    for said in ("200 in tickets.csv", "answer from 'label'", "exact", "144 train", "minute"):
+        assert said in shown
+    assert not Path("runs").exists()
+
+
+def test_a_job_is_sized_to_the_machine_and_the_minutes(cli, pace):
+    file, plans = tickets(20_000), []
+    for speed, minutes in ((200, 10), (400, 10), (400, 20)):
+        pace(speed)
+        plans.append(planned(cli, "--family", file, "--minutes", minutes))
+        assert 0.5 < plans[-1]["estimated_seconds"] / (60 * minutes) <= 1
+    small, larger, largest = (plan["settings"]["job"]["max_tokens"] for plan in plans)
+    assert small < larger < largest
+
+
+def test_what_the_user_sets_is_kept(pace):
+    pace(200)
+    given = aitai.load_settings(families=[tickets(200)], steps=3, job={"max_tokens": 777})
+    found = sizing.sized(given)
+    assert (found.steps, found.job.max_tokens, len(found.job.models)) == (3, 777, 1)
+
+
+def test_an_agent_that_can_use_pilots_gets_them(cli, pace):
+    pace(200)
+    pilots = {
+        agent: planned(cli, "--family=multi_hop", f"--agent={agent}")["settings"]["episode"][
+            "pilots"
+        ]
+        for agent in ("search", "random")
+    }
+    assert pilots == {"search": 2, "random": 0}
+
+
+def test_a_model_with_one_answer_is_called_that_and_no_export_is_suggested(cli, tiny_model):
+    """A tiny random model learns the commoner label, and never to read the ticket."""
+    values = ["supervised_lr=0.01", "supervised_steps=60"]
+    flags = ["--agent=fixed", "--episodes=1", *(f"--set=agents.fixed.choices.{v}" for v in values)]
+    done = cli("teach", "--family", tickets(200), "--model", tiny_model, *flags, "--out=run")
+    assert done.exit_code == 0, done.stderr
+    verdict = aitai.teach_verdict(aitai.RunFolder.open("run"))
+    assert (verdict.status, verdict.one_answer) == ("not_better", "sales")
+    assert verdict.trained.value == verdict.commonest.score.value == 0.8
+    assert [(part.name, part.trained.value) for part in verdict.parts] == [
+        ("legal", 0),
+        ("sales", 1),
+    ]
+    assert {(each.said, each.expected) for each in verdict.mistakes} == {("sales", "legal")}
+    assert "one answer to everything" in done.stdout and "aitai export" not in done.stdout
