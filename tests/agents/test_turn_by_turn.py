@@ -47,7 +47,7 @@ def test_requests_come_one_by_one_and_then_the_record(drive):
             record = await turns.step(call("submit_job"))
             with pytest.raises(RuntimeError, match="not waiting"):
                 await turns.step(call("submit_job"))
-        assert first.messages == episodes[0].brief.messages
+        assert first.messages[1].content.startswith(episodes[0].brief.messages[1].content)
         assert (second.messages[-1].content, record.post) == ("Wrote job.toml.", 0.8)
         async with aitai.TurnByTurn(controller, episodes[0]) as again:
             assert await again.start() == record

@@ -49,7 +49,7 @@ def test_a_file_from_windows_reads_like_a_clean_one(tmp_path, encoding):
         (["--steps", "0"], "greater than or equal to 1"),
         (["--family", "multihop"], "Unknown family 'multihop'. Did you mean 'multi_hop'?"),
         (["--backend", "locl"], "Unknown backend 'locl'. Did you mean 'local'?"),
-        (["--backend", "aws"], "Choose from: local, runpod, skypilot, ssh."),
+        (["--backend", "aws"], "Choose from: local, runpod, skypilot, slurm, ssh."),
         (["--agent", "giuded"], "Did you mean 'guided'?"),
         (["--preset", "quik"], "Did you mean 'quick'?"),
         (["--tier", "eazy"], "Did you mean 'easy'?"),
@@ -121,6 +121,6 @@ def test_the_instructions_can_be_replaced_by_a_file_beside_the_config(tmp_path):
 def test_the_brief_shows_ranges_tools_and_dev_items(multi_hop, agent, can_set_them):
     settings = aitai.load_settings(agent=agent, overrides=["job.max_steps=9"])
     text = write_brief(RunPlugins(settings), multi_hop, 4).messages[1].content
-    assert ("max_steps: a whole number from 1 to 9" in text) == can_set_them
+    assert ("max_steps: a whole number from 0 to 9" in text) == can_set_them
     assert "get(person: string, field: string)" in text
     assert all(item.prompt in text for item in multi_hop.items("easy", "dev", 3, 4))

@@ -15,7 +15,7 @@ class Bandit:
 
     def __init__(self, setup, folder, family, steps):
         self.setup, self.steps, self.folder = setup, range(1, steps + 1), aitai.RunFolder(folder)
-        brief = write_brief(setup, family, 0)
+        self.settings, brief = setup.settings, write_brief(setup, family, 0)
         self.brief = brief.model_copy(
             update={"messages": [aitai.Message(role="user", content="Go.")] * 2}
         )

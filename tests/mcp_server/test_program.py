@@ -79,7 +79,7 @@ def test_a_program_that_fails_midway_is_lost_and_its_key_is_not_kept(
 @pytest.mark.parametrize(
     ("line", "code", "said"),
     [
-        ("true", 2, "with {mcp_config} or {mcp_command}"),
+        ("echo", 2, "with {mcp_config} or {mcp_command}"),
         ("no-such-agent {mcp_config}", 2, "there is no such program"),
         ("echo 'Please log in.' {mcp_config}", 1, "called no tool. Its output ends: Please log in"),
     ],

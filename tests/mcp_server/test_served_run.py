@@ -74,7 +74,7 @@ def test_a_client_pilots_revises_and_submits_a_job_for_smollm2():
     async def play():
         async with connected(*flags) as client:
             assert "Untrained scores" in await client("get_brief")
-            assert "def count(" in await client("read_file", path="job_env.py")
+            assert 'name="count"' in await client("read_file", path="job_env.py")
             await client.write(files | {"job.toml": toml.replace("0.0016", "7.0")})
             assert "supervised.lr" in await client("check_job")
             await client("edit_file", path="job.toml", old="7.0", new="0.0016")

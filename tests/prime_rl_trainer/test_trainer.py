@@ -9,8 +9,8 @@ import pytest
 import transformers
 
 import aitai
-from aitai_prime_rl.failures import root_cause
 from aitai_prime_rl import PrimeRlTrainer, machine
+from aitai_prime_rl.failures import root_cause
 from support.fake_rl import VLLM_LOG
 from support.machines import script
 from support.prime_machine import Host

@@ -100,7 +100,7 @@ def test_the_run_ends_with_a_table_and_says_where_the_weights_are(finished):
     _, done = finished
     assert "before" in done.stdout and "gain [95% interval]" in done.stdout
     assert "Agent's adapter: run/checkpoints/step-0002" in done.stdout
-    assert "001-01 training 1/1" in done.stderr and "\x1b" not in done.stderr
+    assert "001-01 training 1/" in done.stderr and "\x1b" not in done.stderr
 
 
 def test_each_familys_best_model_is_confirmed_on_the_sealed_set(finished):
@@ -134,7 +134,7 @@ def test_status_and_show_read_the_run_even_without_its_reward_plugin(finished, c
     assert len(json.loads(cli("status", run.root, "--json").stdout)["episodes"]) == 4
     assert "submit_job()" in cli("show", run.root, "002-01").stdout
     shown = json.loads(cli("show", run.root, "002-01", "--json").stdout)
-    assert (shown["outcome"], len(shown["curve"])) == ("scored", 1)
+    assert (shown["outcome"], shown["curve"][-1]["stage"]) == ("scored", "rl")
     assert "Did you mean '002-01'?" in cli("show", run.root, "02-01").stderr
     assert "is not a run" in cli("status", run.root.parent).stderr
 

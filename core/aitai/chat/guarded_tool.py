@@ -29,8 +29,14 @@ class _TimeIsUp(BaseException):
 class GuardedTool:
     """A function that may raise, block, be async or return any value, as one that gives text."""
 
-    def __init__(self, function: Callable[..., Any], seconds: float = TOOL_SECONDS) -> None:
-        self._function, self._seconds = function, seconds
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        seconds: float = TOOL_SECONDS,
+        raising: tuple[type[Exception], ...] = (),
+    ) -> None:
+        """Errors of the kinds in `raising` reach the caller."""
+        self._function, self._seconds, self._raising = function, seconds, raising
         self._slowest, self._has_blocked = 0.0, False
 
     def __call__(self, /, *arguments: Any, **named: Any) -> str:
@@ -43,7 +49,7 @@ class GuardedTool:
         except _TimeIsUp:
             self._has_blocked = True
             return TOO_SLOW
-        except (AitaiError, MemoryError):
+        except (AitaiError, MemoryError, *self._raising):
             raise  # These aren't the tool's answer to a bad argument.
         except Exception as error:
             return f"error: {type(error).__name__}: {error}"[:_ERROR_CHARACTERS].removesuffix(": ")

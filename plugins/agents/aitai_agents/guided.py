@@ -50,10 +50,24 @@ class Guided(Agent):
     def policy(self, brief: Brief, choices: Sequence[Choice], model: Policy | None) -> Policy:
         if model is None:
             raise AitaiError("The guided agent needs a model from an outer trainer.")
-        return _Interview(brief, choices, model, Sampling(temperature=self.settings.temperature))
+        sampling = Sampling(temperature=self.settings.temperature)
+        return _Guide(choices, _Interview(brief, choices, model, sampling))
 
 
-class _Interview(Policy):
+class _Guide(Policy):
+    """Turns an interview's answers into tool calls, with pilots if the episode has them."""
+
+    def __init__(self, choices: Sequence[Choice], interview: "_Interview") -> None:
+        self._without_pilots = Chooser(choices, interview.pick)
+        self._with_pilots = PilotingChooser(choices, interview.pick, interview.picks_again)
+
+    async def reply(self, request: Request) -> Reply:
+        if any(tool.name == "run_pilot" for tool in request.tools):
+            return await self._with_pilots.reply(request)
+        return await self._without_pilots.reply(request)
+
+
+class _Interview:
     """Puts an episode's decisions to the model as questions, all in one conversation.
 
     Every answer is a reply of the outer trainer's model, so the episode's reward reaches them all.
@@ -65,15 +79,8 @@ class _Interview(Policy):
         system, self._task = brief.messages
         self._messages = [system]
         self._choices, self._model, self._sampling = choices, model, sampling
-        self._without_pilots = Chooser(choices, self._pick)
-        self._with_pilots = PilotingChooser(choices, self._pick, self._picks_again)
 
-    async def reply(self, request: Request) -> Reply:
-        if any(tool.name == "run_pilot" for tool in request.tools):
-            return await self._with_pilots.reply(request)
-        return await self._without_pilots.reply(request)
-
-    async def _pick(self, request: Request, baselines: dict[str, float]) -> dict[str, str]:
+    async def pick(self, request: Request, baselines: dict[str, float]) -> dict[str, str]:
         preface = ""
         if len(self._messages) == 1:
             scores = "".join(f"\n{name}: {score:.2f}" for name, score in baselines.items())
@@ -85,7 +92,7 @@ class _Interview(Policy):
             picks[choice.name], preface = await self._ask(question, list(choice.options), seed), ""
         return picks
 
-    async def _picks_again(self, request: Request, result: PilotResult) -> bool:
+    async def picks_again(self, request: Request, result: PilotResult) -> bool:
         if result.dev_score is None:
             outcome = "crashed"
         else:

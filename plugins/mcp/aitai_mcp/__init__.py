@@ -38,6 +38,9 @@ def mcp(family: str, episodes: int | None, out: Path, **values: Any) -> None:
         base = RunFolder.open(out).info.settings
         if base.agent != Client.name:
             raise UsageError(f"{out} holds a run that no MCP client played. Give another --out.")
+        # As `teach` had set them. A preset that is named again would put its own in their place.
+        values |= {"groups": 1, "group_size": 1, "held_out": {"every": 0}}
+        episodes = base.steps if episodes is None else episodes
     else:
         RunFolder.check_free(out)
         base = None

@@ -38,7 +38,7 @@ from aitai.store.run_folder import RunFolder
 @click.option(
     "--seed",
     type=int,
-    help="Fixes briefs, training and items.  [default: RUN's, or 0; random for --agent command]",
+    help="Fixes briefs, training and items.  [default: RUN's, or 0; random if unconfined]",
 )
 @options.training
 @click.option(

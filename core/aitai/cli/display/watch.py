@@ -96,7 +96,7 @@ class Watcher(Observer):
         same = before is not None and before.progress.stage == progress.stage
         activity = _Activity(progress, before.since if before and same else now, now)
         self._active[name] = activity
-        due = progress.note and progress.done % (progress.total // _LINES_A_STAGE + 1) == 0
+        due = progress.note and (progress.done - 1) % (progress.total // _LINES_A_STAGE + 1) == 0
         if progress.stage == "retrying" or (not self._live and (due or not same)):
             left = activity.seconds_left(now)
             rest = f", {formats.duration(left)} left" if left else ""
