@@ -16,7 +16,7 @@ family = aitai.installed().family
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_shipped_family_passes_every_check_on_every_tier(name):
-    report = aitai.check_family(family(name))
+    report = aitai.check_family(family(name), n=300)  # The recorded hashes still cover 1,000.
     report.require()
     assert {(check.tier, check.status) for check in report.checks} == {
         (tier, "passed") for tier in ("easy", "standard", "hard")

@@ -136,6 +136,7 @@ def test_a_run_or_its_export_is_the_agent_again(trained, cli, command, tmp_path,
         small = [
             f"job.models={tiny_model}",
             "job.max_steps=1",
+            "job.stages=supervised",
             "evaluation.items=1",
             "group_size=1",
         ]

@@ -61,7 +61,7 @@ def test_the_earliest_step_goes_first_and_within_it_the_longest_job(tmp_path):
 def test_a_run_that_overlaps_resumes_to_the_same_agent(cli, dial, tiny_model, monkeypatch):
     values = [f"outer_trainers.torch.model={tiny_model}", "job.models=m", "episode.dev_items=0"]
     values += ["group_size=3", "steps=3", "evaluation.items=100", "overlap=1", "seed=1"]
-    values += ["outer_trainers.torch.lr=0.003", "evaluation.confirm=false"]
+    values += ["outer_trainers.torch.lr=0.003", "evaluation.confirm=false", "job.max_steps=98"]
     flags, end_step, begun = [f"--set={value}" for value in values], aitai.Controller.end_step, []
 
     def stop_at_step_2(controller, step, *rest):
@@ -77,7 +77,7 @@ def test_a_run_that_overlaps_resumes_to_the_same_agent(cli, dial, tiny_model, mo
     assert begun == [{"001", "002"}, {"001", "002", "003"}]
     assert cli("run", "--resume", "--out", "stormy").exit_code == 0
     calm, stormy = aitai.RunFolder("calm"), aitai.RunFolder("stormy")
-    assert calm.steps() == stormy.steps() and calm.steps()[-1].metrics["grad_norm"] > 0
+    assert calm.steps() == stormy.steps() and calm.steps()[1].metrics["grad_norm"] > 0
     ours, theirs = (run.checkpoint(3) / "adapter_model.safetensors" for run in (calm, stormy))
     assert ours.read_bytes() == theirs.read_bytes()
 

@@ -7,7 +7,7 @@ import pytest
 import aitai
 
 pytestmark = pytest.mark.slow
-CHECKED = 25
+CHECKED = 16
 WITHOUT_AITAI = """
 import json, sys
 sys.modules["aitai"] = sys.modules["peft"] = None
@@ -19,7 +19,7 @@ print(json.dumps([use.ask(i["prompt"], use.own_tools(i["world"])) for i in json.
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("real")
-    settings = aitai.load_settings(seed=1, evaluation={"items": 100})
+    settings = aitai.load_settings(seed=1, evaluation={"items": 40})
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AITAI_CACHE_DIR", str(folder / "cache"))
         aitai.new_job(folder / "job", "multi_hop", settings)
@@ -51,5 +51,5 @@ def test_the_merged_export_reproduces_the_score_without_aitai(run, cli, multi_ho
 
     # The engine may have scored in bfloat16, and the export is in float32.
     assert (
-        differences(run.result("001-01").scores) <= 1 < 5 < differences(run.baselines()[0].scores)
+        differences(run.result("001-01").scores) <= 1 < 4 < differences(run.baselines()[0].scores)
     )

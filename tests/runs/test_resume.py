@@ -17,7 +17,7 @@ def whole(tiny_model, tmp_path_factory):
         steps=2,
         group_size=2,
         families=["multi_hop"],
-        job={"models": [tiny_model], "max_steps": 1},
+        job={"models": [tiny_model], "max_steps": 1, "stages": ["rl"]},
         evaluation={"items": 2},
         episode={"instructions": folder / "instructions.md"},
     )

@@ -105,7 +105,7 @@ def test_an_earlier_runs_agent_makes_the_tries_and_learns_nothing(cli, dial, tin
     assert done.exit_code == 0 and run.info.settings.agent_weights.endswith(
         "old/checkpoints/step-0001"
     )
-    assert "Its changes to the starter job: " in run.transcript("002-01")[1].content
+    assert "Its choices: model = m; " in run.transcript("002-01")[1].content
     assert not (run.root / "checkpoints").exists()
 
 

@@ -8,7 +8,7 @@ import aitai
 from support import plugins
 from support.machines import USER, wait_for
 
-# A third party's family and trainer, which no index has. It trains for as long as a test says.
+# A third party's plugins, which no index has. A job trains for as long as a test says.
 PLUGIN = """
 import contextlib, dataclasses, os, pathlib, sys, time
 import aitai_family_multi_hop
@@ -46,6 +46,24 @@ class Quick(aitai.InnerTrainer):
             async def reply(self, request): return aitai.say("")
         yield Silent()
 
+class NoCode(aitai.JobFormat):
+    "Spares each process the seconds that verifiers takes to import."
+    name = "no_code"
+
+    def parameters(self, limits): return {}
+    def write_starter(self, folder, family, tier, rules, seed):
+        return self.write_template(folder, rules)
+    def write_template(self, folder, rules):
+        aitai.write_text(folder / "job.txt", "nothing")
+        return []
+    def validate(self, folder, rules, sandbox):
+        job = aitai.JobSpec(model=rules.limits.models[0], parameters={})
+        return aitai.Validation(problems=(), spec=job)
+    def host(self, folder, limits, sandbox, *, seed, log): return contextlib.nullcontext()
+
+@aitai.hookimpl
+def register_job_formats(register): register(NoCode)
+
 @aitai.hookimpl
 def register_inner_trainers(register): register(Quick)
 
@@ -64,7 +82,7 @@ class Aitai:
         """`backend` is the flags that choose one. It must give workers SHARED=folder."""
         self.env = os.environ | plugins.install(folder, "quick_trainer", PLUGIN)
         values = ["inner_trainer=quick", "job.models=m", "evaluation.items=2", "families=mine"]
-        values += ["evaluation.confirm=false", "pool.stock_retry_seconds=0.1"]
+        values += ["evaluation.confirm=false", "pool.stock_retry_seconds=0.1", "job_format=no_code"]
         self.flags = [*backend, "--preset", "quick", *(f"--set={v}" for v in values)]
         self.shared = folder
         self.hold, self._trainings = folder / "hold", folder / "trainings"

@@ -213,7 +213,7 @@ def test_a_failed_sample_ends_every_episode_and_leaves_no_task_or_job(train, ser
         failing = name == "asample" and len(server.bodies(name)) == 8
         return (400, {"detail": "no such sampler"}) if failing else None
 
-    async def watched(controller, real=aitai.api.loops):
+    async def watched(controller, real=aitai.api.run_phases):
         before = asyncio.all_tasks()
         try:
             return await real(controller)
@@ -222,7 +222,7 @@ def test_a_failed_sample_ends_every_episode_and_leaves_no_task_or_job(train, ser
             left.extend(asyncio.all_tasks() - before - controller.pool._lives)  # Warm workers
 
     server.fail, left = fail, []
-    monkeypatch.setattr(aitai.api, "loops", watched)
+    monkeypatch.setattr(aitai.api, "run_phases", watched)
     done = train("--set", "groups=2")
     assert done.exit_code == 1 and "no such sampler" in done.stderr
     counts = aitai.RunFolder("run").queue.counts()

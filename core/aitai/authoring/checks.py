@@ -189,7 +189,7 @@ class _TierChecks:
     def processes(self) -> Finding:
         if self.family.file and self.family.splits and not task_file.is_python(self.family):
             return "skipped", "the items are a file's rows"
-        cause = repeatability.why_items_differ(self.family, self.tier, self.n)
+        cause = repeatability.why_items_differ(self.family, self.tier, min(self.n, _SAMPLE))
         return _verdict(not cause, cause or "other processes make the same items")
 
     def python_versions(self) -> Finding:

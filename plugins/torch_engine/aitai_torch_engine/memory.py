@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 _LAYERS_BETWEEN_TRIMS = 5
+_LARGE_BYTES = 10**9
 
 
 def trim() -> None:
@@ -33,8 +34,9 @@ def trimming(model: Any) -> Iterator[None]:
 
 @contextmanager
 def trimming_if_large(model: Any) -> Iterator[None]:
-    """In 16 bits, trim only afterwards: a pass then takes a quarter less time, and 0.25 GB more."""
-    with trimming(model) if model.dtype.itemsize > 2 else nullcontext():
+    """A small model trims only afterwards: a pass then takes a fifth less time, and 0.5 GB more."""
+    large = model.num_parameters() * model.dtype.itemsize > _LARGE_BYTES
+    with trimming(model) if large else nullcontext():
         yield
     trim()
 
