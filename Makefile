@@ -21,8 +21,9 @@ editable = $(PIP) --no-build-isolation --no-deps $(1:%=--editable %) \
 run: install
 	$(BIN)/aitai run $(ARGS)
 
+# Three keep two cores busy, since many tests wait for a server or a clock.
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

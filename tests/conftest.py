@@ -24,9 +24,17 @@ LONGEST = [
     "test_real_model",
     "test_runpod",
     "test_slurm",
-    "test_first_paid_run",
-    "test_shipped",
     "test_contract",
+    "test_both_loops",
+    "test_packaging",
+    "test_checkpoints",
+    "test_shipped",
+    "test_outcomes",
+    "test_misbehaving_jobs",
+    "test_coder",
+    "test_served_run",
+    "test_cookbook_loop",
+    "test_promises",
 ]
 
 

@@ -69,6 +69,7 @@ def tutorial(repository):
     return "\n\n".join(blocks(repository / "docs/writing-a-plugin.md", "python"))
 
 
+@pytest.mark.slow
 def test_the_tutorials_plugins_run_together(tutorial, command, tiny_model, tmp_path):
     if not RunPlugins(aitai.load_settings()).sandbox.confinement():
         pytest.skip("the tutorial's sandbox needs one that confines")

@@ -45,6 +45,7 @@ def stopped(tmp_path):
         path.write_text(path.read_text().replace('"/project/', f'"{tmp_path}/'))
 
 
+@pytest.mark.slow
 def test_a_stopped_training_run_resumes_reports_and_exports(stopped, cli):
     run = aitai.RunFolder.open("train")
     before = run.episodes()
@@ -68,6 +69,7 @@ def test_a_stopped_training_run_resumes_reports_and_exports(stopped, cli):
     assert Path("best/model.safetensors").exists()
 
 
+@pytest.mark.slow
 def test_a_stopped_teach_resumes_on_its_old_split(stopped, cli):
     run = aitai.RunFolder.open("teach")
     rows = (run.root / "episodes/001-01/job/data/train.jsonl").read_text().splitlines()

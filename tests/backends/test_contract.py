@@ -16,6 +16,7 @@ from aitai_backend_skypilot import STATUS
 from aitai_backend_skypilot.accelerators import names_of
 from support.machines import USER, Box, script
 
+pytestmark = pytest.mark.slow
 REAL_SKY = os.environ.get("AITAI_TEST_SKY_PYTHON")
 # Parses each call as `sky` itself would, and runs none of them.
 ACCEPTS = """

@@ -15,6 +15,7 @@ from support.machines import USER, script, wait_for
 from support.quick_runs import POD, RUN, outcomes
 from support.runpod_server import PRICES, SPEC, error
 
+pytestmark = pytest.mark.slow
 A5000, A40, RTX4090, A6000 = PRICES
 # With no Python there, a run ends as soon as a pod has taken a login.
 UP_TO_LOGIN = "backends.runpod.python=no-python"
@@ -172,7 +173,6 @@ def test_a_pod_is_asked_for_with_the_image_and_cuda_of_any_trainer(smoke, runpod
     assert (asked["image"], asked["gpu"]["minCudaVersion"]) == ("example/trainer:1", "12.4")
 
 
-@pytest.mark.slow
 def test_a_download_that_outlasts_the_lease_costs_the_job_nothing(ai, tmp_path):
     wait = 'case "$*" in *"tar -cf"*) sleep 24 ;; esac'
     script(tmp_path / "slow/ssh", f'{wait}\nexec {shutil.which("ssh")} "$@"')
@@ -181,14 +181,12 @@ def test_a_download_that_outlasts_the_lease_costs_the_job_nothing(ai, tmp_path):
     assert (outcomes(), len(ai.trainings)) == (["scored"], 1), done.stderr
 
 
-@pytest.mark.slow
 def test_smoke_fails_where_the_full_run_would_find_no_confinement(ai):
     done = ai("run", "--preset", "smoke", "--set=sandbox=rlimit", "--set=pool.retries=0")
     assert done.returncode == 1 and re.search("FAILED .* a sandbox confines", done.stderr)
     assert not ai.trainings
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("when", ["prove", "train"])
 def test_smoke_fails_with_a_broken_trainer_and_keeps_its_whole_log(ai, when):
     (ai.shared / f"fail to {when}").touch()

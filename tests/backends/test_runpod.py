@@ -19,8 +19,9 @@ from support.machines import wait_for
 from support.quick_runs import POD, RUN, outcomes
 from support.runpod_server import KEY, PRICES, error
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_a_real_smollm2_job_is_trained_and_scored_on_a_pod(runpod, cli, tmp_path):
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     aitai_hub.fetch(model)

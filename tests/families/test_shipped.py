@@ -15,6 +15,7 @@ family = aitai.installed().family
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_a_shipped_family_passes_every_check_on_every_tier(name):
     report = aitai.check_family(family(name), n=300)  # The recorded hashes still cover 1,000.
     report.require()

@@ -19,6 +19,7 @@ from support import servers
 from support.jobs import edit
 from support.policies import Scripted, call
 
+pytestmark = pytest.mark.slow
 MAX_TURNS = 6
 
 

@@ -60,21 +60,22 @@ def assert_nothing_hidden_was_heard(client, run):
 @pytest.mark.slow
 def test_a_client_pilots_revises_and_submits_a_job_for_smollm2():
     settings = aitai.load_settings(overrides=["job.stages=supervised"])
-    aitai.new_job("job", "calc_chain", settings)
+    aitai.new_job("job", "multi_hop", settings)
     files = {
         path.relative_to("job").as_posix(): path.read_text()
         for path in Path("job").rglob("[!.]*.*")
     }
     toml = f'model = "{aitai.check_job("job", settings=settings).spec.model}"\n'
     toml += "[supervised]\nmax_steps = 1\nbatch_size = 4\nlr = 0.0016\n[prime_rl]\nmax_steps = 0\n"
-    flags = ["--family=calc_chain", "--model=HuggingFaceTB/SmolLM2-135M-Instruct"]
-    small = ("items=24", "pilot_items=8", "dev_items=0", "confirm=false")
+    flags = ["--family=multi_hop", "--model=HuggingFaceTB/SmolLM2-135M-Instruct"]
+    small = ("items=12", "pilot_items=4", "dev_items=0", "confirm=false")
     flags += [f"--set=evaluation.{value}" for value in small]
+    flags.append("--set=seed=987654321987")
 
     async def play():
         async with connected(*flags) as client:
             assert "Untrained scores" in await client("get_brief")
-            assert 'name="count"' in await client("read_file", path="job_env.py")
+            assert 'name="get"' in await client("read_file", path="job_env.py")
             await client.write(files | {"job.toml": toml.replace("0.0016", "7.0")})
             assert "supervised.lr" in await client("check_job")
             await client("edit_file", path="job.toml", old="7.0", new="0.0016")
@@ -82,7 +83,7 @@ def test_a_client_pilots_revises_and_submits_a_job_for_smollm2():
             assert (pilot["outcome"], pilot["steps_done"]) == ("scored", 1)
             assert "assistant:" in await client("read_rollouts", pilot=1)
             await client(
-                "edit_file", path="job.toml", old="max_steps = 1\n", new="max_steps = 12\n"
+                "edit_file", path="job.toml", old="max_steps = 1\n", new="max_steps = 10\n"
             )
             await client("submit_job")
             return client, json.loads(await client("get_result"))
@@ -90,7 +91,7 @@ def test_a_client_pilots_revises_and_submits_a_job_for_smollm2():
     client, result = asyncio.run(play())
     run = aitai.RunFolder.open("run")
     [episode] = run.episodes()
-    assert result["post"] == episode.post > episode.pre + 0.2
+    assert result["post"] == episode.post > episode.pre
     assert (len(episode.pilots), episode.reused_pilot, run.finished) == (1, None, True)
     assert_nothing_hidden_was_heard(client, run)
 

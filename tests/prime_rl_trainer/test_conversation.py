@@ -15,6 +15,8 @@ from support import servers
 from support.machines import script
 from support.prime_machine import END, Host
 
+pytestmark = pytest.mark.slow
+
 
 def call(text='{"name": "get", "arguments": {"person": "Cy"}}'):
     return f"<tool_call>\n{text}\n</tool_call>"

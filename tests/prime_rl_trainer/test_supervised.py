@@ -17,6 +17,8 @@ from support import servers
 from support.machines import script
 from support.prime_machine import END, Host
 
+pytestmark = pytest.mark.slow
+
 
 def demonstration(person, answer, reasoning=""):
     call = aitai.ToolCall(id="call_0", name="get", arguments=json.dumps({"person": person}))

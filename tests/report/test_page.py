@@ -13,6 +13,7 @@ from aitai_report import details
 from support import made_up_runs
 from support.made_up_runs import HOSTILE
 
+pytestmark = pytest.mark.slow
 TRACEBACK = 'Traceback (most recent call last):\n  File "job_env.py", line 3\nKeyError: 1'
 # The text of each cell and chart label that is cut off by its card or by the window.
 CUT_OFF = """() => [...document.querySelectorAll("td, .legend button, .main-svg text")]

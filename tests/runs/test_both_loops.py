@@ -16,6 +16,8 @@ from safetensors.torch import load_file
 import aitai
 from support import plugins, servers
 
+pytestmark = pytest.mark.slow
+
 
 def small(model):
     values = [f"job.models={model}", f"outer_trainers.torch.model={model}", "job.max_steps=1"]

@@ -20,6 +20,7 @@ from aitai_torch_engine.forward import KeyValues
 from support.hub_server import Hub
 from support.servers import serve_http
 
+pytestmark = pytest.mark.slow
 WEIGHTS = "adapter_model.safetensors"
 
 

@@ -26,6 +26,7 @@ import aitai
 import aitai_export
 from aitai.cli.main import main
 
+pytestmark = pytest.mark.slow
 TASK = '''
 import enum, json
 from pathlib import Path
@@ -67,6 +68,7 @@ def trained(tmp_path_factory, tiny_model):
     settings.append("inner_trainers.torch.dtype=float32")
     of_the_job = ["supervised.max_steps=80", "supervised.batch_size=2", "supervised.lr=0.01"]
     of_the_job += ["prime_rl.max_steps=1", "prime_rl.trainer.optim.lr=1e-6"]
+    of_the_job.append("prime_rl.orchestrator.train.sampling.temperature=0.1")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AITAI_CACHE_DIR", str(folder / "cache"))
         patch.chdir(folder)
@@ -219,7 +221,7 @@ def test_an_export_is_served_too(trained, merged, cli):
         ({"n": 2}, "doesn't offer 'n'"),
         ({"messages": []}, "messages: "),
         ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "Its tools: opens"),
-        ({"messages": [{"role": "user", "content": "é" * 3000}]}, "context_length_exceeded"),
+        ({"messages": [{"role": "user", "content": "é" * 3000}]}, "fills the model's context"),
     ],
 )
 def test_serve_refuses_what_it_cannot_do(client, changes, said):

@@ -19,8 +19,8 @@ def runs(tiny_model, repository, tmp_path_factory):
     folder = tmp_path_factory.mktemp("kills")
     site = plugins.install(folder, "low_rate", plugins.LOW_RATE)["PYTHONPATH"]
     values = [f"job.models={tiny_model}", f"outer_trainers.torch.model={tiny_model}", "seed=3"]
-    values += ["steps=2", "group_size=2", "job.max_steps=1", "evaluation.items=2"]
-    values += ["episode.pilots=2", "evaluation.pilot_items=2"]
+    values += ["steps=2", "group_size=2", "job.max_steps=2", "evaluation.items=2"]
+    values += ["episode.pilots=2", "evaluation.pilot_items=1", "job.stages=supervised"]
     values += ["episode.dev_items=0", "keep.best=1", "keep.steps=1", "reward.weights.low_rate=1"]
     done = subprocess.run(
         [

@@ -14,6 +14,8 @@ from support.episodes import Writer, writes
 from support.jobs import RUBRIC_LINE, write_job
 from support.policies import Scripted
 
+pytestmark = pytest.mark.slow
+
 
 def settings(*models, **values):
     values |= {"job": {"models": models}, "evaluation": {"items": 4}}

@@ -58,6 +58,7 @@ def test_the_earliest_step_goes_first_and_within_it_the_longest_job(tmp_path):
     assert [ticket.work.id for ticket in iter(queue.claim, None)] == ["a", "b", "b-2", "c-1", "d"]
 
 
+@pytest.mark.slow
 def test_a_run_that_overlaps_resumes_to_the_same_agent(cli, dial, tiny_model, monkeypatch):
     values = [f"outer_trainers.torch.model={tiny_model}", "job.models=m", "episode.dev_items=0"]
     values += ["group_size=3", "steps=3", "evaluation.items=100", "overlap=1", "seed=1"]

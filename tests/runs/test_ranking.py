@@ -9,6 +9,8 @@ from support.dial import files
 from support.episodes import play
 from support.policies import Scripted, call
 
+pytestmark = pytest.mark.slow
+
 
 def episode(attempts, percent, rubric="return 0.0"):
     """It fails validation until its last attempt. The untrained model scores 50%."""

@@ -7,6 +7,8 @@ import pytest
 import aitai
 from aitai.worker.baseline_cache import score_key
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def whole(tiny_model, tmp_path_factory):

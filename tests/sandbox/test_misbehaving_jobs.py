@@ -13,9 +13,12 @@ import aitai_family_multi_hop
 from aitai_sandbox import trial
 from support.episodes import play, writes
 
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux" or trial.fault_of("landlock") is not None, reason="needs Landlock"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        sys.platform != "linux" or trial.fault_of("landlock") is not None, reason="needs Landlock"
+    ),
+]
 
 CANARY = "the-canary-4f1c"
 ANSWERS = (

@@ -23,7 +23,7 @@ from aitai_backend_local import LocalBackend
 from aitai_torch_engine import inner, outer  # noqa: F401
 
 # A resumed step writes its jobs again, so a life must often be longer than that to get anywhere.
-MOST_CHANGES = 400
+MOST_CHANGES = 250
 # Stands for the worker in the controller's eyes, and hands its pipes to a fork.
 SHIM = """
 import os, socket

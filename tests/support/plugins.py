@@ -8,7 +8,9 @@ class LowRate(aitai.RewardComponent):
     name = "low_rate"
 
     def score(self, episode):
-        return -1000 * episode.parameters["trainer.optim.lr"] - episode.usage.tokens / 1e6
+        values = episode.parameters
+        rate = values["trainer.optim.lr" if values["max_steps"] else "supervised.lr"]
+        return -1000 * rate - episode.usage.tokens / 1e6
 
 @aitai.hookimpl
 def register_rewards(register):

@@ -18,6 +18,7 @@ from support import dial as dials
 from support.servers import serve_http
 from support.tinker_server import LOGPROB, Tinker
 
+pytestmark = pytest.mark.slow
 END = "<|im_end|>"
 
 

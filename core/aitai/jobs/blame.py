@@ -66,7 +66,7 @@ def result_of(error: Exception, *, job_was_running: bool, worker_died: bool = Fa
 
 
 def is_the_jobs(error: Exception, *, job_was_running: bool) -> bool:
-    # By its name, as the core can't import torch. The same job would run out of memory again.
+    # By its name, as the core can't import the library. The same job would run out of memory again.
     out_of_gpu_memory = type(error).__name__ == "OutOfMemoryError"
     return isinstance(error, JobError) or (out_of_gpu_memory and job_was_running)
 

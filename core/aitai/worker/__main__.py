@@ -3,6 +3,7 @@
 It reads an `Order` from each line of its input, and writes `WorkerMessage`s as lines of its output.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -58,6 +59,7 @@ class _Output:
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # At the default, collections take a quarter of a trainer's imports.
     # Libraries print. Only reports may reach the real output.
     reporter = _Output(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)
