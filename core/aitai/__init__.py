@@ -82,6 +82,7 @@ from aitai.families.jsonl import jsonl_family
 from aitai.families.names import FIRST_NAMES
 from aitai.families.portable import write_runtime
 from aitai.families.scoring import Example, Scores, Verdict, evaluate
+from aitai.jobs.advantages import group_advantages
 from aitai.jobs.blame import result_of
 from aitai.jobs.brief import Brief, Episode
 from aitai.jobs.choice import Choice, Edit, NumberRange
@@ -227,6 +228,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "TaskSettings",
     # For every plugin
     "hookimpl",
+    "group_advantages",
     "Plugin",
     "Settings",
     "Adjustable",

@@ -151,7 +151,7 @@ def test_a_step_reports_each_rollout_with_its_grade_and_advantage(plugins, tiny_
     [step], _ = train(plugins, tiny_model, tmp_path, Rubric(short), max_steps=1)
     rewards = [short(each.rollout.messages[-1].content) for each in step.rollouts]
     assert len(rewards) == 16 and 0 < fmean(rewards) == step.reward < 1
-    assert [each.advantage for each in step.rollouts[:4]] == grpo.advantages(rewards[:4])
+    assert [each.advantage for each in step.rollouts[:4]] == aitai.group_advantages(rewards[:4])
     assert {each.prompt for each in step.rollouts} == {"Say something"}
 
 
@@ -219,13 +219,13 @@ def test_the_loss_is_on_the_ids_that_were_sampled_not_on_their_text(plugins, tin
 
 @given(st.lists(st.floats(-100, 100), min_size=1, max_size=16))
 def test_advantages_are_centred_and_not_scaled(rewards):
-    advantages = grpo.advantages(rewards)
+    advantages = aitai.group_advantages(rewards)
     assert sum(advantages) == pytest.approx(0, abs=1e-9)
     assert max(advantages) - min(advantages) == pytest.approx(max(rewards) - min(rewards), abs=1e-9)
 
 
 def test_max_rl_divides_by_the_mean():
-    assert grpo.advantages([1, 0, 0, 0], "max_rl") == [3, -1, -1, -1]
+    assert aitai.group_advantages([1, 0, 0, 0], "max_rl") == [3, -1, -1, -1]
 
 
 @pytest.mark.parametrize(

@@ -31,8 +31,10 @@ def test_every_step_has_its_metrics_and_the_last_weights_are_kept_in_pefts_forma
     assert (curve[-1].tokens, step_of_weights(qwen[0])) == (4 * 8 * 100, 4)
 
 
-def test_a_step_says_its_reward_its_rollouts_and_how_many_groups_had_an_advantage(train):
-    [point] = train(values={"max_steps": 1})
+@pytest.mark.parametrize(("algorithm", "lead"), [("grpo", 1), ("max_rl", 0.2)])
+def test_a_step_says_its_reward_and_its_rollouts_with_their_advantages(train, algorithm, lead):
+    [point] = train(values={"max_steps": 1, "orchestrator.algo.type": algorithm})
+    assert [each.advantage for each in point.rollouts] == [-lead, lead] * 2 + [0] * 4
     assert (point.reward, point.terms, point.metrics["with_advantage"]) == (5, {"rubric": 5}, 0.5)
     assert [(each.prompt, each.grade.reward) for each in point.rollouts[3:5]] == [
         ("one", 6),

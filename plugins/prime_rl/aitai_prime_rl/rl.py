@@ -3,17 +3,17 @@
 import re
 import subprocess
 import time
-from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import tomli_w
 
-from aitai import Grade, KeptRollout, Training, TrainStep
+from aitai import Grade, Training, TrainStep
 from aitai_prime_rl import adapters, failures, machine
 from aitai_prime_rl.bridge import Bridge
 from aitai_prime_rl.config import PORTS, RUN, rl_config
+from aitai_prime_rl.groups import Groups
 from aitai_prime_rl.settings import PrimeSettings
 from aitai_prime_rl.supervised import Start
 
@@ -70,8 +70,7 @@ class _Follower:
         """The step whose weights have been taken. 0 is the model that RL starts from."""
         self._reported = 0
         self._grades: list[Grade] = []
-        self._open_groups: dict[int, list[float]] = defaultdict(list)
-        """The rewards so far of each task whose group hasn't finished."""
+        self._groups = Groups(training.job)
 
     def follow(self, process: subprocess.Popen[bytes]) -> None:
         with self._training.preparing():
@@ -142,8 +141,8 @@ class _Follower:
     def _report(self, step: int, logged: dict[str, Any]) -> None:
         scored = self._bridge.take_scored()
         metrics = {ours: logged[key] for key, ours in _METRICS.items() if key in logged}
-        if groups := self._finished_groups(scored):
-            metrics["with_advantage"] = fmean(len(set(rewards)) > 1 for rewards in groups)
+        if groups := self._groups.completed_by(scored):
+            metrics["with_advantage"] = fmean(any(each.advantage for each in g) for g in groups)
         # Sampling runs ahead of training, so a step may end with no new rollout.
         self._grades = [each.grade for _, each in scored] or self._grades
         mean, self._reported = Grade.mean(self._grades), step
@@ -155,17 +154,9 @@ class _Follower:
                 terms=mean.terms,
                 tokens=self._tokens(),
                 metrics=metrics,
-                rollouts=tuple(each for _, each in scored),
+                rollouts=tuple(each for group in groups for each in group),
             )
         )
-
-    def _finished_groups(self, scored: list[tuple[int, KeptRollout]]) -> list[list[float]]:
-        finished, size = [], self._training.job.parameters["orchestrator.group_size"]
-        for task, each in scored:
-            self._open_groups[task].append(each.grade.reward)
-            if len(self._open_groups[task]) == size:
-                finished.append(self._open_groups.pop(task))
-        return finished
 
     def _logs(self) -> list[Path]:
         logs = (self._run / "logs/attempt_1" / name for name in _LOGS.values())

@@ -4,20 +4,16 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from aitai import Tier
-from aitai_rows.answers import Answers
 from aitai_rows.examples import Example
 
 _END_TOKENS = 2
 _EXAMPLE_BYTES = 1_500
 
 
-def tier_for(examples: Sequence[Example], answers: Answers) -> Tier:
+def tier_for(examples: Sequence[Example]) -> Tier:
     # A family knows no tokenizer, but none needs more than a token for each byte.
     replies = [len(f"{e.working}\nAnswer: {e.answer}".encode()) for e in examples]
     # An example shows an untrained model the form of a reply, and every training step pays for it.
-    # It is no use to a model that can't know the labels.
+    # Without one, that model writes on to the cap, which makes its scoring slow.
     short = fmean(replies) + fmean(len(e.prompt.encode()) for e in examples) <= _EXAMPLE_BYTES
-    useful = answers.are_listed or not answers.names
-    return Tier(
-        max_turns=1, max_tokens=max(replies) + _END_TOKENS, examples=1 if short and useful else 0
-    )
+    return Tier(max_turns=1, max_tokens=max(replies) + _END_TOKENS, examples=int(short))

@@ -65,7 +65,7 @@ def read_task(path: str | Path, name: str = "task", task: TaskSettings | None = 
     dealt = _deal(table, examples, sealed, warnings, by_class=kind == "labels")
     facts["Splits"] = ", ".join(f"{len(dealt[split]):,} {split}" for split in dealt)
 
-    tier = lengths.tier_for([*examples, *sealed], about)
+    tier = lengths.tier_for([*examples, *sealed])
     given = " ".join([task.instructions.strip(), *layout.shared.values()]).strip()
     facts["Instructions"] = about.instructions(given, worked=worked)
     facts["Replies"] = f"at most {tier.max_tokens:,} tokens, which fits the longest answer"

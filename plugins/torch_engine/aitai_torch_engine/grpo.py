@@ -8,7 +8,6 @@ then weighted by its importance ratio, as in Tinker's `importance_sampling`.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import torch
@@ -35,17 +34,6 @@ class Target(NamedTuple):
 
 
 Pass = tuple[TokenTree, dict[Target, float]]
-
-
-def advantages(rewards: Sequence[float], algorithm: str = "grpo") -> list[float]:
-    """Each reward minus its group's mean; `max_rl` also divides by that mean."""
-    # Compared directly: the mean of equal floats can differ from them in the last bit.
-    if len(set(rewards)) < 2:
-        return [0.0] * len(rewards)
-    mean = fmean(rewards)
-    if algorithm == "max_rl":
-        return [(reward - mean) / mean if mean > 0 else 0.0 for reward in rewards]
-    return [reward - mean for reward in rewards]
 
 
 def backward(

@@ -22,6 +22,7 @@ from aitai import (
     StepPipeline,
     append_line,
     derive_seed,
+    group_advantages,
     map_concurrently,
     read_lines,
 )
@@ -146,7 +147,7 @@ async def _play(
     batch: list[grpo.Weighted] = []
     for group in groups:
         ids = [episode.id for episode in group if episode.id in rewards]
-        advantages = grpo.advantages([rewards[each] for each in ids])
+        advantages = group_advantages([rewards[each] for each in ids])
         for each, advantage in zip(ids, advantages, strict=True) if any(advantages) else ():
             batch += [(line.root, advantage) for line in read_lines(paths[each], _Line)]
     return batch

@@ -11,7 +11,7 @@ from aitai_torch_engine.settings import EngineSettings
 
 # Forwards, and backwards through the activations only: a LoRA needs no gradient of the weights.
 _FLOPS_PER_PARAMETER = 4
-_SHARE_OF_PEAK = 0.45
+_SHARE_OF_PEAK = 0.4
 _THREAD_SCALING = 0.8  # Twice the threads are 2 ** 0.8 times as fast.
 _MOST_THREADS = 16
 # Nothing has been measured on an accelerator. These are meant to be too low.

@@ -16,6 +16,7 @@ from aitai import (
     Sampling,
     Training,
     derive_seed,
+    group_advantages,
     map_concurrently,
     roll_out,
 )
@@ -111,7 +112,7 @@ def _advantages(rollouts: Sequence[Graded], recipe: Recipe) -> list[float]:
     return [
         advantage
         for start in range(0, len(rewards), recipe.group_size)
-        for advantage in grpo.advantages(
+        for advantage in group_advantages(
             rewards[start : start + recipe.group_size], recipe.algorithm
         )
     ]
