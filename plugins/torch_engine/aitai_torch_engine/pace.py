@@ -67,7 +67,7 @@ def _peak(dtype: str) -> float:
     threads, seconds = torch.get_num_threads(), []
     torch.set_num_threads(1)
     try:
-        for _ in range(20):
+        for _ in range(100):
             started = time.perf_counter()
             torch.nn.functional.linear(inputs, weights)
             seconds.append(time.perf_counter() - started)
