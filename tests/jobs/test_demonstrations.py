@@ -49,6 +49,11 @@ def problems(job, *overrides):
     return aitai.check_job(job, settings=settings(*overrides)).problems
 
 
+def test_several_questions_in_one_demonstration_each_have_their_own_turns(tmp_path):
+    job = job_with(tmp_path / "job", lines=json.dumps({"messages": [USER, ANSWER] * 9}))
+    assert problems(job) == ()
+
+
 def test_the_usual_ways_to_write_a_conversation_mean_the_same():
     function = {"name": "get", "arguments": json.dumps(ARGUMENTS)}
     openai = [

@@ -21,7 +21,8 @@ GET_RESULT = ToolSpec(
     parameters=NO_ARGUMENTS,
 )
 # A record also has its episode's seed, which no agent may see.
-_SHOWN = {"outcome", "error", "pre", "post", "gain", "failures", "overlap", "reward", "terms"}
+_SHOWN = {"outcome", "error", "pre", "post", "gain", "failures", "overlap", "usage"}
+_SHOWN |= {"reward", "terms"}
 _POLL_SECONDS = 0.1
 
 
@@ -77,7 +78,7 @@ class ServedRun:
         if self._error:
             return f"the run has stopped. {self._error}"
         verdict, place = teach_verdict(self._folder), shlex.quote(str(self._folder.root))
-        headline = f" {verdict.headline}" if verdict else ""
+        headline = f" {verdict.headline}" if verdict and verdict.status != "unconfirmed" else ""
         return f"The run has finished.{headline} The user can see it with: aitai status {place}"
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from aitai import (
@@ -113,7 +114,7 @@ def _check_demonstrations(
     for number, demonstration in enumerate(drawn, start=1):
         if final_answer(demonstration.messages[-1].content) is None:
             unanswered.append(number)
-        if sum(message.role == "assistant" for message in demonstration.messages) > rules.max_turns:
+        if _most_turns(demonstration) > rules.max_turns:
             too_long.append(number)
 
     def warning(numbers: list[int], fault: str, fix: str) -> Problem:
@@ -127,6 +128,12 @@ def _check_demonstrations(
     if too_long:
         fault = f"take more than the evaluation's {rules.max_turns} turns"
         yield warning(too_long, fault, "Show a shorter way to the answer.")
+
+
+def _most_turns(demonstration: Demonstration) -> int:
+    """For one question. A demonstration may ask several in a row."""
+    questions = groupby(demonstration.messages, key=lambda message: message.role == "user")
+    return max(sum(each.role == "assistant" for each in messages) for _, messages in questions)
 
 
 def _play(
