@@ -1,9 +1,13 @@
 import io
+import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 from rich.console import Console
 
 import aitai
-from aitai.cli.display import output
+from aitai.cli.display import formats, output
 from aitai.cli.display.watch import Watcher
 
 
@@ -16,6 +20,20 @@ def drawn(renderable):
 def test_text_from_a_model_stays_text():
     cell = "[red]x[/red] \x1b[2J\x1b]0;title\x07"
     assert "[red]x[/red] \\x1b[2J\\x1b]0;title\\x07" in drawn(output.table(["said"], [[cell]]))
+
+
+def test_a_command_goes_on_when_its_reader_has_left():
+    code = "from aitai import terminal; input(); terminal.echo('a'); terminal.echo('b'); exit(7)"
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", code], stdin=pipe, stdout=pipe) as process:
+        process.stdout.close()
+        process.stdin.write(b"\n")
+    assert process.returncode == 7
+
+
+def test_a_printed_command_can_be_pasted():
+    command = formats.how_to_resume(Path("my run")).partition("Go on with: ")[2]
+    assert shlex.split(command)[-2:] == ["--out", "my run"]
 
 
 def watch(live):

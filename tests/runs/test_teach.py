@@ -140,6 +140,12 @@ def test_a_jsonl_file_is_a_family_too(cli, dial):
     [episode] = aitai.RunFolder("run").episodes()
     assert (done.exit_code, episode.family, episode.outcome) == (0, "squares", "scored")
 
+    before = Path("squares.jsonl").read_bytes()
+    for flag in ("--jsonl", "--csv", "--out"):
+        refused = cli("report", "run", flag, "squares.jsonl")
+        assert refused.exit_code == 2 and "the run's task" in refused.stderr
+    assert Path("squares.jsonl").read_bytes() == before
+
 
 @pytest.mark.parametrize(
     ("text", "message"),

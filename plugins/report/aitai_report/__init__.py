@@ -52,10 +52,15 @@ def _write_page(subjects: Sequence["Subject"], out: str | Path | None) -> Path:
 
 
 def _require_safe(path: Path, suffix: str, subjects: Sequence["Subject"]) -> None:
-    """Refuse to write over a run's records or its archive."""
+    """Refuse to write over a run's records, its archive or its task."""
     inside = any(path.resolve().is_relative_to(subject.given.resolve()) for subject in subjects)
     if inside and (suffix == ".jsonl" or path.suffix != suffix):
         raise UsageError(f"{path} could be mistaken for a file of the run. Write it elsewhere.")
+    # By name, since a run knows only its own copy, and the original may have moved or grown.
+    for settings in (run.folder.info.settings for subject in subjects for run in subject.runs):
+        inputs = filter(None, (*settings.family_files.values(), settings.task.test))
+        if path.exists() and path.resolve().name in (each.name for each in inputs):
+            raise UsageError(f"{path} looks like the run's task, so it is kept. Write elsewhere.")
 
 
 class HtmlReport(Reporter):
