@@ -36,7 +36,8 @@ class GuardedTool:
         raising: tuple[type[Exception], ...] = (),
     ) -> None:
         """Errors of the kinds in `raising` reach the caller."""
-        self._function, self._seconds, self._raising = function, seconds, raising
+        self._function, self._seconds = function, seconds
+        self._raising: tuple[type[Exception], ...] = (AitaiError, MemoryError, *raising)
         self._slowest, self._has_blocked = 0.0, False
 
     def __call__(self, /, *arguments: Any, **named: Any) -> str:
@@ -49,7 +50,7 @@ class GuardedTool:
         except _TimeIsUp:
             self._has_blocked = True
             return TOO_SLOW
-        except (AitaiError, MemoryError, *self._raising):
+        except self._raising:
             raise  # These aren't the tool's answer to a bad argument.
         except Exception as error:
             return f"error: {type(error).__name__}: {error}"[:_ERROR_CHARACTERS].removesuffix(": ")
