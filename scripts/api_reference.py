@@ -64,6 +64,7 @@ def _in_short(name: str) -> str:
 def _in_full(name: str, value: Any) -> str:
     if value is aitai.hookimpl:
         return f"### `{name}`\n\nThe decorator for each of a plugin's [hooks](plugins.md)."
+    value = inspect.unwrap(value)  # A cached function is shown as the function.
     if not _is_ours(value):
         shown = re.sub(r"\b(aitai\.[a-z_.]+|typing)\.", "", repr(value))
         return f"### `{name}`\n\n`{shown}`"

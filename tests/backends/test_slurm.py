@@ -131,7 +131,7 @@ def test_the_time_limit_is_no_jobs_fault_and_cannot_repeat_without_end(ai, slurm
     [
         ("partition=nowhere", "Invalid partition name specified"),
         ("gpus=3", "--gres=gpu:3"),
-        ("time=2-0", "PartitionTimeLimit"),
+        ("time=2-0", "Its reason is Partition"),  # PartitionTimeLimit, or at first PartitionConfig
     ],
 )
 def test_what_slurm_would_never_run_is_refused_at_once_with_its_reason(slurm, cli, setting, said):

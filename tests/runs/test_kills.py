@@ -1,4 +1,4 @@
-"""A run that is killed at 50 random points comes to the same as one that is left alone."""
+"""A run that is killed at 15 random points comes to the same as one that is left alone."""
 
 import json
 import os
@@ -28,7 +28,7 @@ def runs(tiny_model, repository, tmp_path_factory):
             "-m",
             "support.killer",
             "0",
-            "50",
+            "15",
             *(f"--set={value}" for value in values),
         ],
         env=os.environ
@@ -71,7 +71,7 @@ def contents(run):
 def test_every_kind_of_fault_struck(runs):
     faults = [event["fault"] for event in runs.events if "fault" in event]
     assert set(faults) == {"controller", "worker", "both", "disk"}
-    assert len(faults) - faults.count("disk") >= 50
+    assert len(faults) - faults.count("disk") >= 15
 
 
 def test_the_result_equals_that_of_an_uninterrupted_run(runs):

@@ -33,7 +33,10 @@ def test_the_starter_job_teaches_smollm2_multi_hop(run):
 
 
 def test_the_merged_export_reproduces_the_score_without_aitai(run, cli, multi_hop):
-    assert cli("export", run.root, "--best", "--merged", "--out", "model").exit_code == 0
+    assert (
+        cli("export", run.root, "--best", "--merged", "--no-replay", "--out", "model").exit_code
+        == 0
+    )
     items = multi_hop.items("easy", "eval", CHECKED, run.info.settings.evaluation.seed)
     done = subprocess.run(
         [sys.executable, "-c", WITHOUT_AITAI],

@@ -1,6 +1,7 @@
 """`teach` with no options: how it sizes a run, and what its verdict admits."""
 
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ from aitai_torch_engine import TorchInnerTrainer
 
 
 def tickets(count):
-    rows = [f"Ticket {n},{'sales' if n % 5 else 'legal'}" for n in range(count)]
+    """A fifth are legal, and nothing in a ticket tells which."""
+    legal = set(random.Random(0).sample(range(count), count // 5))
+    rows = [f"Ticket {n},{'legal' if n in legal else 'sales'}" for n in range(count)]
     Path("tickets.csv").write_text("\n".join(["text,label", *rows]))
     return "tickets.csv"
 
@@ -66,10 +69,16 @@ def test_an_agent_that_can_use_pilots_gets_them(cli, pace):
     assert pilots == {"search": 2, "random": 0}
 
 
+@pytest.mark.slow
 def test_a_model_with_one_answer_is_called_that_and_no_export_is_suggested(cli, tiny_model):
     """A tiny random model learns the commoner label, and never to read the ticket."""
-    values = ["supervised_lr=0.01", "supervised_steps=60"]
-    flags = ["--agent=fixed", "--episodes=1", *(f"--set=agents.fixed.choices.{v}" for v in values)]
+    values = ["supervised_lr=0.01", "supervised_steps=40"]
+    flags = [
+        "--agent=fixed",
+        "--episodes=1",
+        "--seed=1",
+        *(f"--set=agents.fixed.choices.{v}" for v in values),
+    ]
     done = cli("teach", "--family", tickets(200), "--model", tiny_model, *flags, "--out=run")
     assert done.exit_code == 0, done.stderr
     verdict = aitai.teach_verdict(aitai.RunFolder.open("run"))
