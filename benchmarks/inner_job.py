@@ -1,4 +1,4 @@
-"""The torch engine beside TRL and transformers, on one job. docs/speed.md gives the figures.
+"""The torch engine beside TRL and transformers, on the same work. docs/speed.md gives the figures.
 
 Each arm runs in a new process, for its peak memory. Imports and loading the model aren't timed.
 """
@@ -7,19 +7,16 @@ import asyncio
 import contextlib
 import importlib.util
 import json
-import multiprocessing
 import os
-import resource
-import shutil
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import click
@@ -27,87 +24,116 @@ import peers
 import peft
 import torch
 import transformers
+from meters import Figures, alone, measured
 
 import aitai
 import aitai_hub
 from aitai.families.scoring import evaluate
-from aitai_torch_engine import TorchInnerTrainer, models
+from aitai_torch_engine import TorchInnerTrainer, hardware
+from aitai_torch_engine.models import Base
 
 FAMILY, TIER = "multi_hop", "easy"
-Figures = dict[str, float]
+LONG_REPLY = 256
+# Each figure is the first arm's seconds over the second's.
+RATIOS = {
+    "train_speedup": ("train_trl", "train_engine"),
+    "eval_speedup": ("eval_transformers", "eval_engine"),
+    "long_speedup": ("long_trl", "long_engine"),
+    "supervised_speedup": ("supervised_trl", "supervised_engine"),
+    "busy_slowdown": ("eval_busy", "eval_engine"),
+}
+
+
+class Stories:
+    """A job's host with a short prompt and long replies. Its rubric pays for varied words."""
+
+    topics = ("a lighthouse", "a lost dog", "two sisters", "a long winter")
+
+    def __init__(self) -> None:
+        self.lengths: list[int] = []
+
+    def tools(self) -> tuple[()]:
+        return ()
+
+    def load_tasks(self, limit: int) -> int:
+        return len(self.topics)
+
+    def begin(self, task: int) -> tuple[int, tuple[aitai.Message, ...]]:
+        question = f"Write a long story about {self.topics[task]}."
+        return task, (aitai.Message(role="user", content=question),)
+
+    def call(self, handle: int, call: aitai.ToolCall) -> str:
+        return "error: there are no tools"
+
+    def score(self, handle: int, rollout: aitai.Rollout) -> aitai.Grade:
+        words = rollout.messages[-1].content.split()
+        self.lengths.append(len(words))
+        return aitai.Grade(reward=len(set(words)) / LONG_REPLY)
 
 
 @dataclass
 class Bench:
-    """One repeat. Its methods are the arms."""
+    """One repeat. Its public methods are the arms."""
 
-    settings: aitai.RunSettings
+    settings: dict[str, aitai.RunSettings]
+    """For the starter job of each stage alone."""
     folder: Path
-    gguf: Path | None
     seed: int = 0
 
-    @cached_property
-    def plugins(self) -> aitai.RunPlugins:
-        return aitai.RunPlugins(self.settings)
-
-    @cached_property
-    def engine(self) -> TorchInnerTrainer:
-        assert isinstance(self.plugins.inner_trainer, TorchInnerTrainer)
-        return self.plugins.inner_trainer
-
-    @cached_property
-    def info(self) -> aitai.ModelInfo:
-        return self.engine.describe(self.plugins.limits.models[0])
-
-    def weights(self, arm: str) -> Path:
-        return self.folder / f"{arm}-{self.seed}"
-
     def train_engine(self) -> Figures:
-        with self._training("engine", self.engine._base(self.info).model) as (training, found):
-            self.engine.train(training)
-        return found
+        return self._starter("rl", "engine", self._warm(), self._engine.train)
 
     def train_trl(self) -> Figures:
-        _ = importlib.import_module("trl").GRPOTrainer
-        model, tokenizer = self._plain()
-        with self._training("trl", model) as (training, found):
-            peers.train_with_trl(model, tokenizer, training)
-        return found
+        base = self._plain()
+        return self._starter("rl", "trl", base, lambda job: peers.grpo_with_trl(base, job))
 
-    def eval_engine(self, weights: str | None = "engine") -> Figures:
-        model = self.engine._base(self.info).model
+    def supervised_engine(self) -> Figures:
+        return self._starter("supervised", "taught", self._warm(), self._engine.train)
+
+    def supervised_trl(self) -> Figures:
+        base = self._plain()
+        return self._starter("supervised", "sft", base, lambda job: peers.sft_with_trl(base, job))
+
+    def long_engine(self) -> Figures:
+        return self._long(self._warm(), self._engine.train)
+
+    def long_trl(self) -> Figures:
+        base = self._plain()
+        return self._long(base, lambda job: peers.grpo_with_trl(base, job))
+
+    def eval_engine(self, arm: str | None = "engine") -> Figures:
+        weights = self._weights(arm) if arm else None
         with (
-            _measured(model) as found,
-            self.engine.policy(self.info, self.weights(weights) if weights else None) as policy,
+            measured(self._warm().model) as found,
+            self._engine.policy(self._info, weights) as policy,
         ):
             found["score"] = self._score(policy)
         return found
 
+    def eval_busy(self) -> Figures:
+        self._warm()
+        line = [sys.executable, "-c", "while True: pass"]
+        with contextlib.ExitStack() as stack:
+            for _ in range(os.cpu_count() or 1):
+                stack.callback(stack.enter_context(subprocess.Popen(line)).kill)
+            return self.eval_engine()
+
     def eval_transformers(self) -> Figures:
-        model, tokenizer = self._plain()
-        with _measured(model) as found:
-            merged = peft.PeftModel.from_pretrained(model, self.weights("engine"))
-            policy = peers.GeneratePolicy(
-                merged.merge_and_unload(), tokenizer, self.engine.concurrency
-            )
-            found["score"] = self._score(policy)
+        base = self._plain()
+        with measured(base.model) as found:
+            peft.PeftModel.from_pretrained(base.model, self._weights("engine")).merge_and_unload()
+            found["score"] = self._score(peers.GeneratePolicy(base))
         return found
 
     def scores(self) -> Figures:
-        return {arm or "untrained": self.eval_engine(arm)["score"] for arm in ("trl", None)}
-
-    def eval_llama_cpp(self) -> Figures:
-        """On the untrained model, since that is what a GGUF file holds."""
-        assert self.gguf
-        ours, base, slots = self.eval_engine(None), self.engine._base(self.info), 8
-        with peers.llama_server(self.gguf, slots) as url:
-            started = time.perf_counter()
-            score = self._score(peers.LlamaPolicy(base.model, base.tokenizer, url), slots)
-            seconds = time.perf_counter() - started
-        return {"seconds": seconds, "speedup": seconds / ours["seconds"], "score": score}
+        arms = {"untrained": None, "grpo_trl": "trl", "sft_engine": "taught", "sft_trl": "sft"}
+        return {name: self.eval_engine(arm)["score"] for name, arm in arms.items()}
 
     def matmul_peak(self) -> Figures:
-        device, dtype = models.hardware(self.engine.settings)
+        device, dtype = (
+            hardware.device(self._engine.settings),
+            hardware.dtype(self._engine.settings),
+        )
         size, best = 2048 if device == "cpu" else 8192, float("inf")
         matrix = torch.randn(size, size, device=device, dtype=getattr(torch, dtype))
         for _ in range(10):
@@ -116,150 +142,125 @@ class Bench:
             best = min(best, time.perf_counter() - started)
         return {"gflops": 2 * size**3 / best / 1e9}
 
-    def _plain(self) -> tuple[Any, Any]:
-        device, dtype = models.hardware(self.engine.settings)
-        folder = aitai_hub.fetch(self.info.name, self.info.revision)
-        model: Any = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
-        return model.to(device), transformers.AutoTokenizer.from_pretrained(folder)
+    @cached_property
+    def _plugins(self) -> aitai.RunPlugins:
+        return aitai.RunPlugins(self.settings["rl"])
 
-    def _score(self, policy: aitai.Policy, at_once: int | None = None) -> float:
-        family, limit = self.plugins.family(FAMILY), at_once or self.engine.concurrency
-        items = family.items(TIER, "dev", self.settings.evaluation.items, self.seed)
+    @cached_property
+    def _engine(self) -> TorchInnerTrainer:
+        assert isinstance(self._plugins.inner_trainer, TorchInnerTrainer)
+        return self._plugins.inner_trainer
+
+    @cached_property
+    def _info(self) -> aitai.ModelInfo:
+        return self._engine.describe(self._plugins.limits.models[0])
+
+    def _weights(self, arm: str) -> Path:
+        return self.folder / f"{arm}-{self.seed}"
+
+    def _warm(self) -> Base:
+        return self._engine._base(self._info)
+
+    def _plain(self) -> Base:
+        """The model as transformers loads it."""
+        _ = importlib.import_module("trl").GRPOTrainer, importlib.import_module("trl").SFTTrainer
+        settings, folder = self._engine.settings, aitai_hub.fetch(self._info.name)
+        model: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            folder, dtype=hardware.dtype(settings)
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        return Base(self._info, model.to(hardware.device(settings)), tokenizer, settings, "batched")
+
+    def _score(self, policy: aitai.Policy) -> float:
+        family, limit = self._plugins.family(FAMILY), self._engine.concurrency
+        items = family.items(TIER, "dev", self._plugins.settings.evaluation.items, self.seed)
         return asyncio.run(evaluate(policy, family, TIER, items, concurrency=limit)).accuracy.value
 
-    @contextlib.contextmanager
-    def _training(self, arm: str, model: Any) -> Iterator[tuple[aitai.Training, Figures]]:
-        plugins, job = self.plugins, self.folder / "job"
-        spec = aitai.check_job(job, FAMILY, self.settings).spec  # This also warms the sandbox.
+    def _starter(
+        self, stage: str, arm: str, base: Base, train: Callable[[aitai.Training], None]
+    ) -> Figures:
+        plugins, job = aitai.RunPlugins(self.settings[stage]), self.folder / stage
+        spec = aitai.check_job(job, FAMILY, plugins.settings).spec  # This also warms the sandbox.
         assert spec
-        tier, log = plugins.family(FAMILY).tier(TIER), self.folder / "job.log"
-        with _measured(model) as found:
-            started = time.perf_counter()
-            door = plugins.job_format.host(
-                job, plugins.limits, plugins.sandbox, seed=self.seed, log=log
-            )
-            with door as host:
-                timed: Any = _Timed(host, time.perf_counter() - started)
-                yield (
-                    aitai.Training(
-                        job=spec,
-                        model=self.info,
-                        host=timed,
-                        limits=plugins.limits,
-                        max_turns=tier.max_turns,
-                        thinking=tier.thinking,
-                        seed=self.seed,
-                        weights=self.weights(arm),
-                        on_step=lambda step: None,
-                    ),
-                    found,
-                )
-        found["environment_share"] = timed.seconds / found["seconds"]
+        log = self.folder / "job.log"
+        host = plugins.job_format.host(
+            job, plugins.limits, plugins.sandbox, seed=self.seed, log=log
+        )
+        with measured(base.model) as found, host as opened:
+            train(self._training(spec, opened, arm))
+        return found
+
+    def _long(self, base: Base, train: Callable[[aitai.Training], None]) -> Figures:
+        offered, host = self._plugins.rules(None).parameters, Stories()
+        values = {key: each.default for key, each in offered.items()} | {"max_steps": 1}
+        values["orchestrator.train.sampling.max_completion_tokens"] = LONG_REPLY
+        spec = aitai.JobSpec(model=self._info.name, parameters=values)
+        with measured(base.model) as found:
+            train(self._training(spec, host, "long"))
+        return found | {"words_a_reply": fmean(host.lengths)}
+
+    def _training(self, spec: aitai.JobSpec, host: Any, arm: str) -> aitai.Training:
+        tier = self._plugins.family(FAMILY).tier(TIER)
+        return aitai.Training(
+            job=spec,
+            model=self._info,
+            host=host,
+            limits=self._plugins.limits,
+            max_turns=tier.max_turns,
+            thinking=tier.thinking,
+            seed=self.seed,
+            weights=self._weights(arm),
+            on_step=lambda step: None,
+        )
 
 
-class _Timed:
-    """Adds up the time that is spent in an object's methods."""
-
-    def __init__(self, inner: Any, seconds: float) -> None:
-        self._inner, self.seconds = inner, seconds
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            started, result = time.perf_counter(), getattr(self._inner, name)(*arguments)
-            self.seconds += time.perf_counter() - started
-            return result
-
-        return call
-
-
-@contextlib.contextmanager
-def _measured(model: Any) -> Iterator[Figures]:
-    """Work counts only the base model's matrices: once forward, and once more for a gradient."""
-    found, layers = {"tflop": 0.0}, model.get_decoder()
-    body = sum(p.numel() for p in layers.layers.parameters() if p.ndim == 2)
-    head = model.get_output_embeddings()
-
-    def count(size: int) -> Callable[..., None]:
-        def hook(module: Any, inputs: Any, output: torch.Tensor) -> None:
-            rows = output.numel() // output.shape[-1]
-            found["tflop"] += 2 * rows * size * (1 + output.requires_grad) / 1e12
-
-        return hook
-
-    hooks = (
-        layers.norm.register_forward_hook(count(body)),
-        head.register_forward_hook(count(head.weight.numel())),
-    )
-    started = time.perf_counter()
-    yield found
-    found["seconds"] = time.perf_counter() - started
-    for hook in hooks:
-        hook.remove()
-    unit = 1 if sys.platform == "darwin" else 1024
-    found["peak_gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
-    if model.device.type == "cuda":
-        found["peak_gpu_gb"] = torch.cuda.max_memory_allocated() / 1e9
-
-
-def _run(bench: Bench, arm: str) -> Figures:
-    transformers.logging.disable_progress_bar()
-    with contextlib.redirect_stdout(sys.stderr):
-        found: Figures = getattr(bench, arm)()
-    return found
-
-
-def alone(bench: Bench, arm: str) -> Figures:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        found = process.submit(_run, replace(bench), arm).result()
-    found = {key: round(value, 3) for key, value in found.items()}
-    click.echo(f"seed {bench.seed}, {arm}: {found}", err=True)
-    return found
-
-
-def summary(repeats: list[dict[str, Figures]], peak: float) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for kind, peer in (("train", "trl"), ("eval", "transformers")):
-        ours = [each[f"{kind}_engine"] for each in repeats]
-        ratios = [r[f"{kind}_{peer}"]["seconds"] / r[f"{kind}_engine"]["seconds"] for r in repeats]
-        found[f"{kind}_speedup"] = round(median(ratios), 2)
-        found[f"{kind}_speedup_range"] = [round(min(ratios), 2), round(max(ratios), 2)]
-        gflops = median(1000 * each["tflop"] / each["seconds"] for each in ours)
-        found[f"{kind}_share_of_peak"] = round(gflops / peak, 2)
-    arms = {
-        arm: {k: [r[arm][k] for r in repeats] for k in keys} for arm, keys in repeats[0].items()
-    }
-    return found | {"matmul_peak_gflops": round(peak)} | arms
+def summary(repeats: list[dict[str, Figures]], peak: float) -> Iterator[tuple[str, Any]]:
+    for key, (first, second) in RATIOS.items():
+        ratios = [round(each[first]["seconds"] / each[second]["seconds"], 2) for each in repeats]
+        yield from ((key, median(ratios)), (f"{key}_range", [min(ratios), max(ratios)]))
+    for arm in (arm for arm in repeats[0] if arm.endswith("_engine")):
+        gflops = median(1000 * each[arm]["tflop"] / each[arm]["seconds"] for each in repeats)
+        yield arm.replace("engine", "share_of_peak"), round(gflops / peak, 2)
+    yield "matmul_peak_gflops", round(peak)
+    for arm, keys in repeats[0].items():
+        yield arm, {key: [each[arm][key] for each in repeats] for key in keys}
 
 
 @click.command()
 @click.option("--repeats", default=3, type=click.IntRange(1))
-@click.option("--steps", default=4, type=click.IntRange(1), help="Of the starter job.")
+@click.option(
+    "--steps", default=4, type=click.IntRange(1), help="Of each stage of the starter job."
+)
 @click.option("--items", default=64, type=click.IntRange(1), help="Dev items to score.")
-@click.option("--gguf", type=click.Path(True, path_type=Path), help="The model, for llama-server.")
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE")
 @click.option("--json", "as_json", is_flag=True)
-def main(
-    repeats: int, steps: int, items: int, gguf: Path | None, overrides: list[str], as_json: bool
-) -> None:
-    """Train and score multi_hop's starter job with the engine and with its peers, in turn."""
+def main(repeats: int, steps: int, items: int, overrides: list[str], as_json: bool) -> None:
+    """Train and score with the engine and with its peers, in turn."""
     if not importlib.util.find_spec("trl"):
         raise click.ClickException("This needs TRL: pip install -r benchmarks/requirements.txt")
-    if gguf and not shutil.which("llama-server"):
-        raise click.ClickException("--gguf needs llama.cpp's llama-server on the PATH.")
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    values = ["job.stages=rl", f"job.max_steps={steps}", f"evaluation.items={items}", *overrides]
-    settings = aitai.load_settings(seed=0, inner_trainer="torch", overrides=values)
-    pairs = [("train_engine", "train_trl"), ("eval_engine", "eval_transformers")]
+    values = [f"job.max_steps={steps}", f"evaluation.items={items}", *overrides]
+    settings = {
+        stage: aitai.load_settings(
+            seed=0, inner_trainer="torch", overrides=[f"job.stages={stage}", *values]
+        )
+        for stage in ("rl", "supervised")
+    }
     with tempfile.TemporaryDirectory() as scratch:
-        aitai.new_job(Path(scratch, "job"), FAMILY, settings)
-        bench, results = Bench(settings, Path(scratch), gguf), []
-        peak = alone(bench, "matmul_peak")["gflops"]
+        for stage, each in settings.items():
+            aitai.new_job(Path(scratch, stage), FAMILY, each)
+
+        def run(arm: str, seed: int) -> Figures:
+            found = alone(getattr(Bench(settings, Path(scratch), seed), arm))
+            click.echo(f"seed {seed}, {arm}: {found}", err=True)
+            return found
+
+        peak, results = run("matmul_peak", 0)["gflops"], []
         for seed in range(repeats):
-            arms = [arm for pair in pairs for arm in pair[:: -1 if seed % 2 else 1]]
-            arms.append("scores")
-            results.append({arm: alone(replace(bench, seed=seed), arm) for arm in arms})
-        llama_cpp = alone(bench, "eval_llama_cpp") if gguf else None
-    found = summary(results, peak) | {"llama_cpp": llama_cpp, "scorer": bench.engine.scorer()}
+            arms = [arm for pair in RATIOS.values() for arm in pair[:: 1 if seed % 2 else -1]]
+            results.append({arm: run(arm, seed) for arm in dict.fromkeys([*arms, "scores"])})
+    scorer = aitai.RunPlugins(settings["rl"]).inner_trainer.scorer()
+    found = dict(summary(results, peak)) | {"scorer": scorer}
     lines = (f"{key}: {value}" for key, value in found.items())
     click.echo(json.dumps(found, indent=2) if as_json else "\n".join(lines))
 

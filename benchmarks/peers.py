@@ -1,26 +1,24 @@
-"""The usual tools, set up to do the work of the torch engine: transformers, TRL and llama.cpp.
+"""The usual tools, set up to do the work of the torch engine: transformers and TRL.
 
 They share the engine's call syntax and aitai's rollout loop, so every arm sees the same prompts.
 """
 
 import asyncio
-import socket
-import subprocess
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from itertools import cycle, islice
 from typing import Any
 
-import httpx
+import peft
 import torch
 
 import aitai
-from aitai_torch_engine import models
+from aitai_torch_engine import adapters
+from aitai_torch_engine.models import Base
 from aitai_torch_engine.policy import ModelPolicy, Recorder
 from aitai_torch_engine.recipe import Recipe
-from aitai_torch_engine.sampler import Draw, Sample, Sampler
+from aitai_torch_engine.sampler import Sampler
+from aitai_torch_engine.samples import Draw, Sample
 
 _TRL_MICRO_BATCH = 4
 
@@ -72,53 +70,15 @@ def _extend(draw: Draw, sample: Sample, token: int) -> None:
 
 
 class GeneratePolicy(ModelPolicy):
-    def __init__(self, model: Any, tokenizer: Any, batch_size: int) -> None:
-        super().__init__(model, tokenizer, batch_size)
-        self._sampler = Generate(model, tokenizer.pad_token_id)
+    def __init__(self, base: Base) -> None:
+        super().__init__(base)
+        self._sampler = Generate(base.model, base.tokenizer.pad_token_id)
 
 
-class LlamaPolicy(ModelPolicy):
-    """Greedy replies from llama.cpp's server, with its prompt cache on."""
-
-    def __init__(self, model: Any, tokenizer: Any, url: str) -> None:
-        super().__init__(model, tokenizer, 1)
-        self._client = httpx.AsyncClient(base_url=url, timeout=600, trust_env=False)
-
-    async def _sample(self, draw: Draw) -> Sample:
-        body = {"prompt": draw.prompt, "n_predict": draw.max_tokens, "temperature": 0}
-        body |= {"stop": [")", "\n"], "cache_prompt": True, "return_tokens": True}
-        reply = (await self._client.post("/completion", json=body)).raise_for_status()
-        sample = Sample(draw.prompt, 0)
-        for token in reply.json()["tokens"]:
-            _extend(draw, sample, token)
-        return sample
-
-
-@contextmanager
-def llama_server(gguf: Path, slots: int) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    line = ["llama-server", "--model", gguf, "--host", "127.0.0.1", "--port", port]
-    line += ["--parallel", slots, "--ctx-size", 1024 * slots, "--threads", torch.get_num_threads()]
-    server = subprocess.Popen(list(map(str, line)), stderr=subprocess.DEVNULL)
-    try:
-        while server.poll() is None:
-            with suppress(httpx.TransportError):
-                if httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success:
-                    yield f"http://127.0.0.1:{port}"
-                    return
-            time.sleep(0.1)
-        raise RuntimeError(f"llama-server could not load {gguf}.")
-    finally:
-        server.kill()
-        server.wait()
-
-
-def train_with_trl(model: Any, tokenizer: Any, training: aitai.Training) -> None:
+def grpo_with_trl(base: Base, training: aitai.Training) -> None:
     """GRPOTrainer with the engine's loss. Its `tools` need a template that SmolLM2 lacks, so the
-    turns go through `rollout_func`. What costs time and can be turned off is off."""
+    turns go through `rollout_func`."""
     import datasets  # type: ignore[import-untyped, import-not-found, unused-ignore]
-    import peft
     import trl  # type: ignore[import-not-found, unused-ignore]
 
     recipe, host = Recipe.model_validate(training.job.parameters), training.host
@@ -135,15 +95,19 @@ def train_with_trl(model: Any, tokenizer: Any, training: aitai.Training) -> None
 
     def rollouts(prompts: list[str], trainer: Any) -> dict[str, Any]:
         assert len(prompts) == recipe.batch_size
-        policy = GeneratePolicy(trainer.model, tokenizer, recipe.batch_size)
+        policy = GeneratePolicy(replace(base, model=trainer.model))
+        merging = base.settings.merge_adapters and base.model.dtype == torch.float32
+        if merging:
+            trainer.model.merge_adapter()
         rows = asyncio.run(aitai.map_concurrently(partial(one, policy), prompts))
+        if merging:
+            trainer.model.unmerge_adapter()
         return {key: [row[key] for row in rows] for key in rows[0]} | {"logprobs": None}
 
     def reward(rubric: list[float], **_: Any) -> list[float]:
         return rubric
 
     config = trl.GRPOConfig(
-        output_dir=str(training.weights),
         max_steps=recipe.max_steps,
         per_device_train_batch_size=_TRL_MICRO_BATCH,
         gradient_accumulation_steps=recipe.batch_size // _TRL_MICRO_BATCH,
@@ -151,36 +115,79 @@ def train_with_trl(model: Any, tokenizer: Any, training: aitai.Training) -> None
         temperature=recipe.temperature,
         learning_rate=recipe.lr,
         lr_scheduler_type="constant",
-        weight_decay=recipe.weight_decay,
-        max_grad_norm=recipe.max_norm,
         beta=0.0,
         scale_rewards="none",
         loss_type="dapo",
         shuffle_dataset=False,
-        activation_checkpointing=False,
-        bf16=model.dtype == torch.bfloat16,
-        use_cpu=model.device.type == "cpu",
-        save_strategy="no",
-        logging_strategy="no",
-        report_to="none",
-        disable_tqdm=True,
-        seed=training.seed,
+        **_common(base, training, recipe),
     )
-    lora = {"r": recipe.rank, "lora_alpha": recipe.alpha, "target_modules": models.LORA_TARGETS}
-    torch.manual_seed(training.seed)
+    rows = datasets.Dataset.from_dict({"prompt": [str(n % tasks) for n in range(needed)]})
     trainer = trl.GRPOTrainer(
-        model=model,
-        processing_class=tokenizer,
+        model=base.model,
+        processing_class=base.tokenizer,
         args=config,
-        peft_config=peft.LoraConfig(task_type="CAUSAL_LM", **lora),
-        train_dataset=datasets.Dataset.from_dict(
-            {"prompt": [str(n % tasks) for n in range(needed)]}
-        ),
+        peft_config=_lora(recipe, training.seed),
+        train_dataset=rows,
         rollout_func=rollouts,
         reward_funcs=reward,
     )
     trainer.train()
-    models.save(trainer.model, training.weights)
+    adapters.save(trainer.model, training.weights)
+
+
+def sft_with_trl(base: Base, training: aitai.Training) -> None:
+    """SFTTrainer on the very tokens that the engine trains on, each conversation as one row."""
+    import datasets
+    import trl
+
+    recipe, policy = Recipe.model_validate(training.job.parameters), ModelPolicy(base)
+    needed, tools = recipe.supervised_steps * recipe.supervised_batch_size, training.host.tools()
+    rows = []
+    for shown in islice(cycle(training.host.demonstrations(needed)), needed):
+        opening = aitai.Request(messages=shown.prompt, tools=tools)
+        row = _as_one_sequence(policy.demonstrated(opening, shown.messages))
+        tokens, mask = row["prompt_ids"] + row["completion_ids"], [0] * len(row["prompt_ids"])
+        rows.append({"input_ids": tokens, "completion_mask": mask + row["env_mask"]})
+    config = trl.SFTConfig(
+        max_steps=recipe.supervised_steps,
+        per_device_train_batch_size=recipe.supervised_batch_size,
+        learning_rate=recipe.supervised_lr,
+        completion_only_loss=True,
+        **_common(base, training, recipe),
+    )
+    trainer = trl.SFTTrainer(
+        base.model,
+        config,
+        train_dataset=datasets.Dataset.from_list(rows),
+        processing_class=base.tokenizer,
+        peft_config=_lora(recipe, training.seed),
+    )
+    trainer.train()
+    adapters.save(trainer.model, training.weights)
+
+
+def _common(base: Base, training: aitai.Training, recipe: Recipe) -> dict[str, Any]:
+    """What costs time and can be turned off is off."""
+    return {
+        "output_dir": str(training.weights),
+        "weight_decay": recipe.weight_decay,
+        "max_grad_norm": recipe.max_norm,
+        "activation_checkpointing": False,
+        "bf16": base.model.dtype == torch.bfloat16,
+        "use_cpu": base.model.device.type == "cpu",
+        "save_strategy": "no",
+        "logging_strategy": "no",
+        "report_to": "none",
+        "disable_tqdm": True,
+        "seed": training.seed,
+    }
+
+
+def _lora(recipe: Recipe, seed: int) -> peft.LoraConfig:
+    torch.manual_seed(seed)
+    return peft.LoraConfig(
+        task_type="CAUSAL_LM", r=recipe.rank, lora_alpha=recipe.alpha, target_modules="all-linear"
+    )
 
 
 def _as_one_sequence(turns: list[Sample]) -> dict[str, Any]:

@@ -65,10 +65,10 @@ def trl_sft(
     import torch
     import trl  # type: ignore[import-not-found, unused-ignore]
 
-    from aitai_torch_engine import models
+    from aitai_torch_engine import hardware
     from aitai_torch_engine.settings import EngineSettings
 
-    device, dtype = models.hardware(EngineSettings())
+    device, dtype = hardware.device(EngineSettings()), hardware.dtype(EngineSettings())
     system = {"role": "system", "content": family.instructions}
     rows = [
         {
@@ -97,7 +97,7 @@ def trl_sft(
             task_type="CAUSAL_LM",
             r=RANK,
             lora_alpha=ALPHA,
-            target_modules=models.LORA_TARGETS,
+            target_modules="all-linear",
         )
         torch.manual_seed(0)
         dataset = datasets.Dataset.from_list(rows)
@@ -122,16 +122,15 @@ def _replies(
     prompts: Sequence[str],
 ) -> list[str]:
     """Greedy replies from aitai's engine, which computes the shared opening once."""
-    import aitai_hub
+    from aitai_torch_engine.model_files import describe
     from aitai_torch_engine.models import Base
     from aitai_torch_engine.policy import ModelPolicy
-    from aitai_torch_engine.settings import ARCHITECTURES, EngineSettings
+    from aitai_torch_engine.settings import EngineSettings
 
-    settings = EngineSettings()
-    base = Base.load(aitai_hub.describe(model, None, ARCHITECTURES), settings)
+    base = Base.load(describe(model), EngineSettings())
     sampling = family.opening("easy").sampling
     with base.with_weights(adapter) if adapter else nullcontext():
-        policy = ModelPolicy(base.model, base.tokenizer, settings.batch_size)
+        policy = ModelPolicy(base)
 
         async def reply(prompt: str) -> str:
             messages = (*opening, aitai.Message(role="user", content=prompt))

@@ -59,7 +59,8 @@ from aitai.chat.messages import (
     say,
 )
 from aitai.chat.rollout import Rollout, roll_out
-from aitai.chat.syntax import Syntax, syntax_for
+from aitai.chat.syntax import Syntax, ToolCalls
+from aitai.chat.syntax_choice import syntax_for
 from aitai.cli import options
 from aitai.cli.display import output as terminal
 from aitai.cli.display.watch import watching
@@ -256,6 +257,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "Reply",
     "Message",
     "ToolCall",
+    "ToolCalls",
     "ToolSpec",
     "Sampling",
     "ReplyLost",

@@ -1,11 +1,13 @@
 """The outer trainer and the guided agent, with a known reward in place of the inner loop."""
 
 import asyncio
+import threading
 from statistics import fmean
 
 import aitai
 from aitai import RunPlugins
 from aitai.episodes.briefing import write_brief
+from aitai_torch_engine import grpo
 
 
 class Bandit:
@@ -71,3 +73,22 @@ def test_lost_episodes_teach_the_agent_nothing(tiny_model, tmp_path, multi_hop):
 
     bandit = train(Unlucky, tiny_model, tmp_path, multi_hop, steps=2)
     assert [metrics["grad_norm"] for metrics in bandit.metrics] == [0, 0]
+
+
+def test_the_event_loop_runs_while_the_agent_is_updated(
+    tiny_model, tmp_path, multi_hop, monkeypatch
+):
+    loops, heard, backward = [], [], grpo.backward
+
+    class Listening(Bandit):
+        def note_model(self, model):
+            loops.append(asyncio.get_running_loop())
+
+    def waiting_for_the_loop(*arguments, **options):
+        loops[0].call_soon_threadsafe((ran := threading.Event()).set)
+        heard.append(ran.wait(10))
+        return backward(*arguments, **options)
+
+    monkeypatch.setattr(grpo, "backward", waiting_for_the_loop)
+    train(Listening, tiny_model, tmp_path, multi_hop, steps=1)
+    assert heard == [True]

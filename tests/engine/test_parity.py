@@ -8,20 +8,45 @@ import torch
 import transformers
 
 import aitai_hub
-from aitai_torch_engine import TorchInnerTrainer, grpo, models
-from aitai_torch_engine.sampler import Draw, Sample, Sampler
-from aitai_torch_engine.settings import EngineSettings
+from aitai_torch_engine import TorchInnerTrainer, adapters, grpo, parity
+from aitai_torch_engine.sampler import Sampler
+from aitai_torch_engine.samples import Draw
+from support import tiny
+from support.engine import finish, load, tokens_per_pass
 
 # In float32: the largest error in a log-probability, and in the gradient as a share of its norm.
 LOGPROB_TOLERANCE = 2e-4
 GRADIENT_TOLERANCE = 2e-4
 
-
-def load(model, dtype="float32", **settings):
-    return models.Base.load(
-        aitai_hub.describe(model, None, ("llama", "qwen3")),
-        EngineSettings(device="cpu", dtype=dtype, **settings),
-    )
+# Each has what sets it apart turned on. A window is shorter than the conversations.
+WINDOW = {"sliding_window": 9}
+MIXED = WINDOW | {"layer_types": ["sliding_attention", "full_attention"]}
+NO_HEAD_SIZE = {"head_dim": ...}
+ARCHITECTURES = {
+    "gemma": ("tree", {}),
+    "gemma3_text": ("tree", MIXED),
+    "llama": ("tree", {"attention_bias": True}),
+    "mistral": ("tree", WINDOW),
+    "olmo2": ("tree", {}),
+    "phi3": ("tree", WINDOW | {"pad_token_id": 0, "partial_rotary_factor": 0.5}),
+    "qwen2": ("tree", MIXED | {"use_sliding_window": True}),
+    "qwen3": ("tree", MIXED | {"use_sliding_window": True}),
+    "smollm3": ("tree", {"pad_token_id": 0, "no_rope_layer_interval": 2}),
+    "cohere": ("batched", {"logit_scale": 0.5}),
+    "gemma2": ("batched", MIXED | {"final_logit_softcapping": 2.0}),
+    "gpt2": ("batched", NO_HEAD_SIZE | {"num_key_value_heads": ...}),
+    "granite": ("batched", {"logits_scaling": 2.0, "attention_multiplier": 0.1}),
+    "lfm2": ("batched", NO_HEAD_SIZE | {"layer_types": ["conv", "full_attention"]}),
+    "mixtral": ("batched", {"num_local_experts": 4}),
+    "qwen3_next": (
+        "batched",
+        {"layer_types": ["linear_attention", "full_attention"], "mlp_only_layers": [0, 1]}
+        | {"linear_num_key_heads": 2, "linear_num_value_heads": 2}
+        | {"linear_key_head_dim": 8, "linear_value_head_dim": 8},
+    ),
+    # It takes no notice of padding.
+    "rwkv": ("uncached", NO_HEAD_SIZE | {"rescale_every": 0}),
+}
 
 
 def randomise(adapter, deviation):
@@ -31,9 +56,9 @@ def randomise(adapter, deviation):
             torch.nn.init.normal_(parameter, std=deviation)
 
 
-def sample_conversations(model, conversations):
+def sample_conversations(base, conversations):
     """Three turns each, from prompts that share prefixes, at several temperatures."""
-    rng, sampler, samples = random.Random(0), Sampler(model), []
+    rng, sampler, samples = random.Random(0), Sampler(base), []
 
     def words(n):
         return [rng.randrange(5, 500) for _ in range(n)]
@@ -47,7 +72,7 @@ def sample_conversations(model, conversations):
         samples.append(sampler.add(draw))
         return samples[-1]
 
-    shared, tasks = words(20), [words(6), words(9), words(4)]
+    shared, tasks = words(50), [words(6), words(9), words(4)]
     active = {i: (start(i, shared + tasks[i % 3]), 1) for i in range(conversations)}
     while active:
         sampler.step()
@@ -60,7 +85,7 @@ def sample_conversations(model, conversations):
 
 
 def reference_logprobs(reference, sample):
-    logits = reference(torch.tensor([sample.prompt + sample.tokens])).logits[0]
+    logits = reference(torch.tensor([sample.prompt + sample.tokens]), use_cache=False).logits[0]
     rows = logits[len(sample.prompt) - 1 : -1] / (sample.temperature or 1)
     values = []
     for row, token, allowed in zip(rows, sample.tokens, sample.allowed, strict=True):
@@ -75,20 +100,21 @@ def gradient(adapter):
 
 def compare(model, folder, *, dtype="float32", max_nodes=10_000, conversations=16, deviation=0.05):
     """The largest difference in a log-probability, and the gradient's relative error."""
-    base = load(model, dtype)
+    base = load(model, dtype=dtype, micro_batch_tokens=max_nodes, batch_size=12)
     with base.with_lora(rank=4, alpha=8) as adapter:
         randomise(adapter, deviation)
-        models.save(adapter, folder)
-        samples = sample_conversations(base.model, conversations)
+        adapters.save(adapter, folder)
+        with base.sampling():
+            samples = sample_conversations(base, conversations)
         rng = random.Random(1)
         batch = [(sample, rng.choice([0, rng.uniform(-1, 1), 1])) for sample in samples]
-        grpo.backward(base.model, batch, max_nodes)
+        grpo.backward(base, batch)
         ours = gradient(adapter)
 
     plain = transformers.AutoModelForCausalLM.from_pretrained(
         aitai_hub.fetch(model), dtype=torch.float32
     )
-    reference = peft.PeftModel.from_pretrained(plain, folder, is_trainable=True)
+    reference = peft.PeftModel.from_pretrained(plain, folder, is_trainable=True).eval()
     tokens, worst = sum(len(sample.tokens) for sample in samples), 0.0
     for sample, advantage in batch:
         logprobs = reference_logprobs(reference, sample)
@@ -98,10 +124,34 @@ def compare(model, folder, *, dtype="float32", max_nodes=10_000, conversations=1
     return worst, ((ours - theirs).norm() / theirs.norm()).item()
 
 
-@pytest.mark.parametrize("max_nodes", [10_000, 60])
-@pytest.mark.parametrize("architecture", ["llama", "qwen3"])
-def test_logprobs_and_gradients_match_the_reference(tiny_models, tmp_path, architecture, max_nodes):
-    logprobs, gradients = compare(tiny_models[architecture], tmp_path, max_nodes=max_nodes)
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_every_architecture_matches_the_reference(tmp_path, architecture):
+    path, changes = ARCHITECTURES[architecture]
+    model = tiny.save(tmp_path / "model", architecture, **changes)
+    assert load(model).path == path
+    logprobs, gradients = compare(model, tmp_path, max_nodes=70, conversations=5)
+    assert logprobs < LOGPROB_TOLERANCE
+    assert gradients < GRADIENT_TOLERANCE
+
+
+def test_the_tree_path_serves_only_what_is_tested_on_it():
+    tested = [name for name, (path, _) in ARCHITECTURES.items() if path == "tree"]
+    assert sorted(parity.TREE_ARCHITECTURES) == tested
+
+
+@pytest.mark.parametrize("architecture", ["cohere", "granite", "lfm2", "qwen3_next"])
+def test_a_model_that_the_tree_path_would_get_wrong_fails_its_trial(
+    tmp_path, monkeypatch, architecture
+):
+    monkeypatch.setattr(parity, "TREE_ARCHITECTURES", (architecture,))
+    model = tiny.save(tmp_path, architecture, **ARCHITECTURES[architecture][1])
+    assert load(model).path == "batched"
+
+
+# All in one pass; a trunk with a few branches at a time; and branches cut into several pieces.
+@pytest.mark.parametrize("max_nodes", [10_000, 100, 16])
+def test_the_size_of_a_pass_changes_nothing(tiny_model, tmp_path, max_nodes):
+    logprobs, gradients = compare(tiny_model, tmp_path, max_nodes=max_nodes)
     assert logprobs < LOGPROB_TOLERANCE
     assert gradients < GRADIENT_TOLERANCE
 
@@ -116,11 +166,11 @@ def test_bfloat16_stays_near_the_float32_reference(tiny_models, tmp_path, archit
 def test_a_stale_batch_is_weighted_by_its_importance_ratios(tiny_model, tmp_path):
     base = load(tiny_model)
     with base.with_lora(rank=4, alpha=8) as adapter:
-        samples = sample_conversations(base.model, 8)
+        samples = sample_conversations(base, 8)
         randomise(adapter, 0.2)
-        models.save(adapter, tmp_path)
+        adapters.save(adapter, tmp_path)
         batch = [(sample, (-1) ** n) for n, sample in enumerate(samples)]
-        grpo.backward(base.model, batch, 10_000, stale=True)
+        grpo.backward(base, batch, stale=True)
         ours = gradient(adapter)
     plain = transformers.AutoModelForCausalLM.from_pretrained(tiny_model, dtype=torch.float32)
     reference = peft.PeftModel.from_pretrained(plain, tmp_path, is_trainable=True)
@@ -144,11 +194,10 @@ def test_smollm2_matches_the_reference(tmp_path):
 @pytest.mark.parametrize("architecture", ["llama", "qwen3"])
 def test_greedy_replies_equal_transformers_generate(tiny_models, architecture):
     folder = tiny_models[architecture]
-    sampler = Sampler(load(folder).model)
+    sampler = Sampler(load(folder))
     prompts = [[7, 8, 9], [7, 8, 9, 10, 11], [7, 8], [300]]
     samples = [sampler.add(Draw(prompt, 0, 10, 0, lambda t: False)) for prompt in prompts]
-    for _ in range(10):
-        sampler.step()
+    finish(sampler, samples)
     plain = transformers.AutoModelForCausalLM.from_pretrained(folder)
     for prompt, sample in zip(prompts, samples, strict=True):
         made = plain.generate(torch.tensor([prompt]), max_new_tokens=10, do_sample=False)
@@ -157,12 +206,12 @@ def test_greedy_replies_equal_transformers_generate(tiny_models, architecture):
 
 
 def test_tokens_are_drawn_as_often_as_their_probabilities_say(tiny_model):
-    sampler = Sampler(load(tiny_model).model)
+    sampler = Sampler(load(tiny_model, batch_size=300))
     draws = [
         Draw([7, 8], 1.5, 1, seed, lambda t: True, lambda t: [20, 30, 40]) for seed in range(3000)
     ]
     samples = [sampler.add(draw) for draw in draws]
-    sampler.step()
+    finish(sampler, samples)
     assert {sample.tokens[0] for sample in samples} == {20, 30, 40}
     for token in (20, 30, 40):
         drawn = [sample for sample in samples if sample.tokens == [token]]
@@ -170,43 +219,11 @@ def test_tokens_are_drawn_as_often_as_their_probabilities_say(tiny_model):
         assert len(drawn) / len(samples) == pytest.approx(expected, abs=0.03)
 
 
-def tokens_per_pass(model):
-    """A list that gets each later pass's number of tokens."""
-    computed = []
-    model.get_input_embeddings().register_forward_pre_hook(
-        lambda _, ids: computed.append(ids[0].numel())
-    )
-    return computed
-
-
-@pytest.mark.parametrize(("shared", "passes"), [(80, [80 + 8 * 20]), (2, [2 + 4 * 20] * 2)])
-def test_a_backward_pass_repeats_a_prompt_only_if_it_is_short(tiny_model, shared, passes):
-    base = load(tiny_model)
-    computed = tokens_per_pass(base.model)
-    samples = [Sample([7] * shared, 1, [10 + i] * 21, [0] * 21, [None] * 21) for i in range(8)]
-    with base.with_lora(rank=4, alpha=8):
-        grpo.backward(base.model, [(sample, 1) for sample in samples], 100)
-    assert computed == passes
-
-
-def test_a_shared_prefix_is_computed_once(tiny_model):
-    model = load(tiny_model).model
-    computed = tokens_per_pass(model)
-    sampler, prefix = Sampler(model), list(range(10, 110))
-    samples = [sampler.add(Draw([*prefix, 200 + i], 0, 1, 0, lambda t: True)) for i in range(8)]
-    sampler.step()
-    assert computed == [100 + 8]
-
-    sampler.add(Draw(samples[0].prompt + samples[0].tokens + [5, 6], 0, 1, 0, lambda t: True))
-    sampler.step()
-    assert computed[1:] == [3]
-
-
 def test_tokens_that_leave_no_choice_take_no_pass_of_their_own(tiny_model):
-    model = load(tiny_model).model
-    computed = tokens_per_pass(model)
+    base = load(tiny_model)
+    computed = tokens_per_pass(base)
     allowed = [[20], [21], [30, 31, 32], [22], [40, 41], [23]]
-    sampler = Sampler(model)
+    sampler = Sampler(base)
     sample = sampler.add(Draw([7, 8], 1, 6, 0, lambda t: False, lambda t: allowed[len(t)]))
     while not sample.ended:
         sampler.step()

@@ -13,9 +13,10 @@ from safetensors.torch import load_file
 import aitai
 from aitai import Demonstration, Message, ToolCall
 from aitai.families.scoring import evaluate
-from aitai_torch_engine import cross_entropy, models, sampler
+from aitai_torch_engine import adapters, grpo, sampler
 from aitai_torch_engine.policy import ModelPolicy
-from aitai_torch_engine.settings import EngineSettings
+from aitai_torch_engine.samples import Sample
+from support.engine import load
 
 BOTH_SYNTAXES = pytest.mark.parametrize("architecture", ["llama", "qwen3"])
 
@@ -23,12 +24,8 @@ BOTH_SYNTAXES = pytest.mark.parametrize("architecture", ["llama", "qwen3"])
 @pytest.fixture(scope="module")
 def plugins():
     engine = ["inner_trainers.torch.device=cpu", "inner_trainers.torch.dtype=float32"]
+    engine.append("inner_trainers.torch.lookahead=0")  # Some tests dictate one token a pass.
     return aitai.RunPlugins(aitai.load_settings(overrides=engine))
-
-
-def load(plugins, model):
-    info = plugins.inner_trainer.describe(model)
-    return models.Base.load(info, EngineSettings(device="cpu", dtype="float32"))
 
 
 def asking(family, item):
@@ -108,27 +105,28 @@ def plain_loss(model, turns):
 
 
 def gradient(adapter):
-    return torch.cat([each.grad.flatten() for each in models.trainable(adapter)])
+    return torch.cat([each.grad.flatten() for each in adapters.trainable(adapter)])
 
 
-# One tree; a trunk with a few branches at a time; and both with their activations recomputed.
+# One tree; a trunk with a few branches at a time; and both cut into pieces.
 @pytest.mark.parametrize("max_nodes", [10_000, 400, 16])
 @BOTH_SYNTAXES
 def test_the_loss_and_gradient_match_transformers_and_peft(
-    plugins, tiny_models, multi_hop, tmp_path, architecture, max_nodes
+    tiny_models, multi_hop, tmp_path, architecture, max_nodes
 ):
-    base = load(plugins, tiny_models[architecture])
-    policy = ModelPolicy(base.model, base.tokenizer, 1)
+    base = load(tiny_models[architecture], micro_batch_tokens=max_nodes)
+    policy = ModelPolicy(base)
     items = multi_hop.items("easy", "train", 5)
     batch = [
         policy.demonstrated(asking(multi_hop, item), multi_hop.demonstration(item))
         for item in [*items, items[0]]
     ]
     with base.with_lora(rank=4, alpha=8) as adapter:
-        for each in models.trainable(adapter):  # A fresh LoRA would hide half of the gradient.
+        for each in adapters.trainable(adapter):  # A fresh LoRA would hide half of the gradient.
             torch.nn.init.normal_(each, std=0.05)
-        models.save(adapter, tmp_path)
-        loss, ours = cross_entropy.backward(base.model, batch, max_nodes), gradient(adapter)
+        adapters.save(adapter, tmp_path)
+        loss = grpo.backward(base, [(turn, 1) for turns in batch for turn in turns])
+        ours = gradient(adapter)
 
     plain = transformers.AutoModelForCausalLM.from_pretrained(tiny_models[architecture])
     reference = peft.PeftModel.from_pretrained(plain, tmp_path, is_trainable=True)
@@ -145,13 +143,13 @@ def test_a_whole_stage_gives_the_weights_of_a_plain_training_loop(plugins, tiny_
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_model)
     plain = transformers.AutoModelForCausalLM.from_pretrained(tiny_model)
     torch.manual_seed(0)
-    lora = peft.LoraConfig(r=8, lora_alpha=32, target_modules=models.LORA_TARGETS)
+    lora = peft.LoraConfig(r=8, lora_alpha=32, target_modules="all-linear")
     reference = peft.get_peft_model(plain, lora)
-    optimizer = torch.optim.AdamW(models.trainable(reference), 8e-4, weight_decay=0.01)
+    optimizer = torch.optim.AdamW(adapters.trainable(reference), 8e-4, weight_decay=0.01)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, 0, 3)
     for step, numbers in zip(curve, [(0, 1), (2, 3), (4, 0)], strict=True):
         turns = [
-            sampler.Sample(
+            Sample(
                 tokenizer.encode(f"<|start|>user\nSay {n}<|end|>\n<|start|>assistant\n"),
                 temperature=1,
                 tokens=tokenizer.encode(f"{n}!<|end|>"),
@@ -161,7 +159,7 @@ def test_a_whole_stage_gives_the_weights_of_a_plain_training_loop(plugins, tiny_
         optimizer.zero_grad()
         loss = plain_loss(reference, turns)
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(models.trainable(reference), 1.0)
+        torch.nn.utils.clip_grad_norm_(adapters.trainable(reference), 1.0)
         optimizer.step()
         schedule.step()
         assert step.metrics["loss"] == pytest.approx(loss.item(), abs=2e-4)
@@ -170,14 +168,20 @@ def test_a_whole_stage_gives_the_weights_of_a_plain_training_loop(plugins, tiny_
 
 def trained_turns(plugins, model, folder, host, monkeypatch):
     """The prompt and the tokens of each turn that a step on one demonstration has a loss on."""
-    turns, backward = [], cross_entropy.backward
+    turns, backward = [], grpo.backward
 
-    def watched(model, batch, max_nodes):
-        turns.extend((turn.prompt, turn.tokens) for turn in batch[0])
-        return backward(model, batch, max_nodes)
+    def watched(base, batch, **options):
+        turns.extend((turn.prompt, turn.tokens) for turn, _ in batch)
+        return backward(base, batch, **options)
 
-    monkeypatch.setattr(cross_entropy, "backward", watched)
-    train(plugins, model, folder, host, **{"supervised.max_steps": 1, "seq_len": 4096})
+    monkeypatch.setattr(grpo, "backward", watched)
+    train(
+        plugins,
+        model,
+        folder,
+        host,
+        **{"supervised.max_steps": 1, "supervised.batch_size": 1, "seq_len": 4096},
+    )
     return turns
 
 
@@ -233,16 +237,6 @@ def test_so_are_they_with_words_beside_calls_and_a_reply_of_several_lines(
     assert scored_as_taught(plugins, model, family, item, turns, monkeypatch) == (1, turns)
 
 
-def test_a_shared_prompt_is_computed_once_however_the_batch_is_split(plugins, tiny_model):
-    base, computed = load(plugins, tiny_model), []
-    embeddings = base.model.get_input_embeddings()
-    embeddings.register_forward_pre_hook(lambda _, ids: computed.append(ids[0].numel()))
-    batch = [[sampler.Sample([7] * 50 + [10 + n], 1, [9] * 16)] for n in range(6)]
-    with base.with_lora(rank=4, alpha=8):
-        cross_entropy.backward(base.model, batch, max_nodes=48)
-    assert computed == [50, 48, 48]
-
-
 def test_both_stages_share_a_lora_a_curve_and_a_cap(plugins, tiny_model, tmp_path):
     alone, first = train(plugins, tiny_model, tmp_path / "alone", Teacher())
     rl = {"max_steps": 2, "trainer.optim.lr": 1e-6}
@@ -294,13 +288,13 @@ def test_running_out_of_memory_is_the_jobs_fault_and_frees_its_tensors(
 ):
     held = []
 
-    def backward(model, batch, max_nodes):
+    def backward(base, batch, **options):
         activations = torch.zeros(8)
-        held.extend(map(weakref.ref, [activations, *models.trainable(model)]))
+        held.extend(map(weakref.ref, [activations, *adapters.trainable(base.model)]))
         raise error
 
     with monkeypatch.context() as patch:
-        patch.setattr(cross_entropy, "backward", backward)
+        patch.setattr(grpo, "backward", backward)
         with pytest.raises(aitai.OutOfMemory, match="micro_batch_tokens") as caught:
             train(plugins, tiny_model, tmp_path, Teacher())
     assert caught.value and len(held) > 1 and not any(tensor() is not None for tensor in held)

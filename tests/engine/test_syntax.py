@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import create_model
 
-from aitai import Message, Request, Sampling, ToolCall, ToolSpec
-from aitai.chat.syntax import CompactSyntax, NativeSyntax, syntax_for
+from aitai import Message, Request, Sampling, ToolCall, ToolSpec, syntax_for
+from aitai.chat.compact_syntax import CompactSyntax
+from aitai.chat.native_syntax import NativeSyntax
 from aitai.chat.toolbox import Toolbox
+from aitai_torch_engine.settings import EngineSettings
 from support import tiny
 
 
@@ -154,5 +156,106 @@ def test_native_replies_split_into_thinking_text_and_calls(native):
     one = f'<tool_call>\n{{"name": "get", "arguments": {CALL.arguments}}}\n</tool_call>'
     message = native.parse(f"<think>{one}</think>Sure.{one}{one}<tool_call>oops</tool_call>", TOOLS)
     assert message.reasoning == one
-    assert message.content == "Sure.<tool_call>oops</tool_call>"
+    assert message.content == "Sure.\noops"
     assert [call.arguments for call in message.tool_calls] == [CALL.arguments] * 2
+
+
+def template(call, start="", between="", end=""):
+    """A chat template that writes each call in this way, with `c` as its function."""
+    return (
+        "{% if tools %}<|start|>tools\n{{ tools | tojson }}<|end|>\n{% endif %}"
+        "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}{% if m.tool_calls %}"
+        f"{start}{{% for c in m.tool_calls | map(attribute='function') %}}{call}"
+        f"{{% if not loop.last %}}{between}{{% endif %}}{{% endfor %}}{end}"
+        "{% endif %}<|end|>\n{% endfor %}"
+        "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
+    )
+
+
+EACH = "{% for k, v in c.arguments.items() %}"
+VALUE = "{{ v if v is string else v | tojson }}"
+OWN_FORMATS = {
+    "parameters": template(
+        f"<tool_call><function={{{{ c.name }}}}>{EACH}<parameter={{{{ k }}}}>{VALUE}</parameter>"
+        "{% endfor %}</function></tool_call>"
+    ),
+    "keys and values": template(
+        f"<tool_call>{{{{ c.name }}}}{EACH}<arg_key>{{{{ k }}}}</arg_key><arg_value>{VALUE}"
+        "</arg_value>{% endfor %}</tool_call>"
+    ),
+    "bare JSON": template("{{ {'name': c.name, 'parameters': c.arguments} | tojson }}"),
+    "a list": template("{{ c | tojson }}", "[TOOL_CALLS] [", ", ", "]"),
+    "markers": template("[TOOL_CALLS]{{ c.name }}[ARGS]{{ c.arguments | tojson }}"),
+    "Python": template(
+        f"{{{{ c.name }}}}({EACH}{{{{ k }}}}={{{{ v | tojson }}}}"
+        "{% if not loop.last %}, {% endif %}{% endfor %})",
+        "<|tool_call_start|>[",
+        ", ",
+        "]<|tool_call_end|>",
+    ),
+}
+
+
+def said_and_heard(syntax):
+    calls = (
+        CALL,
+        ToolCall.of("pay", amount=7, tags=["a"], note="12").model_copy(update={"id": "2"}),
+    )
+    results = [Message(role="tool", content="ok", tool_call_id=call.id) for call in calls]
+    request = Request(messages=CONVERSATION[:2], tools=TOOLS)
+    heard = []
+    for turn in syntax.sayable([Message(role="assistant", tool_calls=calls), *results], request):
+        if turn.tool_calls:
+            tokens = syntax.reply_tokens(turn, request, syntax.ends(None))
+            heard += syntax.parse(syntax.tokenizer.decode(tokens[:-1]), TOOLS).tool_calls
+    return ([(call.name, call.arguments) for call in each] for each in (calls, heard))
+
+
+@pytest.mark.parametrize("name", OWN_FORMATS)
+def test_a_models_own_format_is_found_by_reading_back_what_its_template_writes(name):
+    tokenizer = tiny.tokenizer(OWN_FORMATS[name])
+    said, heard = said_and_heard(syntax := syntax_for(tokenizer))
+    assert isinstance(syntax, NativeSyntax) and heard == said
+    assert syntax.parse("Answer: 3", TOOLS) == Message(role="assistant", content="Answer: 3")
+    assert isinstance(syntax_for(tokenizer, "hermes"), CompactSyntax)
+
+
+def test_an_unknown_format_is_used_only_if_the_model_says_how_to_read_it():
+    tokenizer = tiny.tokenizer(template("<tool_call>!{{ c | tojson }}!"))
+    assert isinstance(syntax_for(tokenizer), CompactSyntax)
+    calls = {"open": "<tool_call>!", "close": "!", "content": "json", "repeats": True}
+    fields = {"tool_calls": calls, "content": {"content": "text"}}
+    tokenizer.response_template = {"start_anchor": "assistant\n", "fields": fields}
+    said, heard = said_and_heard(syntax := syntax_for(tokenizer))
+    assert isinstance(syntax, NativeSyntax) and heard == said
+
+
+def test_smollm2s_largest_model_has_its_own_format_except_in_an_earlier_run():
+    tokenizer = tiny.tokenizer(tiny.PLAIN_TEMPLATE)
+    tokenizer.name_or_path = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    said, heard = said_and_heard(syntax := syntax_for(tokenizer, EngineSettings().tool_calls))
+    assert heard == said
+    shown = syntax.render(Request(messages=CONVERSATION, tools=TOOLS))
+    assert f'<tool_call>[{{"name": "get", "arguments": {CALL.arguments}}}]</tool_call>' in shown
+
+    stored = {"device": "auto", "dtype": "auto", "pack_weights": True, "batch_size": 32}
+    earlier = EngineSettings.model_validate(stored | {"micro_batch_tokens": 384})
+    assert isinstance(syntax_for(tokenizer, earlier.tool_calls), CompactSyntax)
+
+
+@pytest.mark.parametrize("how", ["{{ raise_exception('No system role') }}", "{% continue %}"])
+def test_a_template_with_no_system_role_still_gets_the_instructions(how):
+    rule = f"{{% for m in messages %}}{{% if m.role == 'system' %}}{how}{{% endif %}}"
+    tokenizer = tiny.tokenizer(tiny.PLAIN_TEMPLATE.replace("{% for m in messages %}", rule))
+    shown = syntax_for(tokenizer).render(Request(messages=CONVERSATION[:2], tools=TOOLS[:1]))
+    assert shown.startswith("<|start|>user\nHelp.\nTools:\nget(") and "user\nWho?" in shown
+
+
+def test_a_reply_ends_with_the_token_that_the_template_closes_it_with():
+    tokenizer = tiny.tokenizer(tiny.PLAIN_TEMPLATE)
+    tokenizer.add_special_tokens({"eos_token": "<eos>"})
+    syntax, request = syntax_for(tokenizer), Request(messages=CONVERSATION[:2])
+    tokens = syntax.reply_tokens(
+        Message(role="assistant", content="Hi"), request, syntax.ends(None)
+    )
+    assert tokenizer.decode(tokens) == "Hi<|end|>" and tokens[-1] in syntax.ends(None)

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 
 import aitai
 from aitai import RunPlugins
-from aitai_torch_engine import grpo
+from aitai_torch_engine.loss import Loss
 from aitai_torch_engine.policy import Recorder
 from aitai_torch_engine.recipe import Recipe
 
@@ -211,10 +211,10 @@ def test_the_loss_is_on_the_ids_that_were_sampled_not_on_their_text(plugins, tin
         reply = asyncio.run(recorder.reply(request))
         [sample] = recorder.samples
         assert trainer._warm.tokenizer.encode(reply.message.content) != sample.tokens
-    [(tree, targets)] = grpo._passes([(sample, 1.0)], max_nodes=1000)
-    assert [target.token for target in targets] == sample.tokens
-    assert tree.tokens == sample.prompt + sample.tokens[:-1]
-    assert min(target.node for target in targets) == len(sample.prompt) - 1
+    loss = Loss([(sample, 1.0)], logit_rows=8)
+    assert [target.token for each in loss.weights.values() for target in each] == sample.tokens
+    assert loss.tree.tokens == sample.prompt + sample.tokens[:-1]
+    assert min(loss.weights) == len(sample.prompt) - 1
 
 
 @given(st.lists(st.floats(-100, 100), min_size=1, max_size=16))

@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 import aitai
 import aitai_report
 from aitai.base.intervals import mean
-from aitai_torch_engine.forward import KeyValues
+from aitai_torch_engine.slots import KeyValues
 from support.hub_server import Hub
 from support.servers import serve_http
 

@@ -38,10 +38,9 @@ def tokenizer(template):
     )
 
 
-def save(folder, architecture, layers=2):
+def save(folder, architecture, layers=2, **changes):
     words = tokenizer(TOOL_TEMPLATE if architecture == "qwen3" else PLAIN_TEMPLATE)
-    config = transformers.AutoConfig.for_model(
-        architecture,
+    values = dict(  # noqa: C408
         vocab_size=len(words),
         hidden_size=32,
         intermediate_size=64,
@@ -54,6 +53,8 @@ def save(folder, architecture, layers=2):
         bos_token_id=None,
         eos_token_id=words.eos_token_id,
     )
+    values = {key: value for key, value in (values | changes).items() if value is not ...}
+    config = transformers.AutoConfig.for_model(architecture, **values)
     torch.manual_seed(0)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     words.save_pretrained(folder)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import aitai
-from aitai.chat.syntax import syntax_for
+from aitai import syntax_for
 from aitai.families import winnable
 from aitai.families.scoring import evaluate
 from support import policies, tiny

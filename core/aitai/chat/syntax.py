@@ -4,22 +4,29 @@ Training, scoring and serving use this module, and an export ships a copy of it.
 one of transformers', which is never imported here.
 """
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 from aitai.base.errors import AitaiError
-from aitai.chat.call_line import is_call, json_or_text, read_call, write_call
-from aitai.chat.completions import chat_tools
 from aitai.chat.messages import Message, Request, ToolCall, ToolSpec
+
+ToolCalls = Literal["auto", "compact", "hermes", "smollm2"]
+"""`hermes` is JSON in `<tool_call>` tags where a template writes that, and else `compact`."""
 
 # A noncharacter. The text on either side of one is encoded apart, so no token spans it.
 _CUT = "\ufdd0"
+_MARK = "Kumquat"
 
 
 class Syntax(ABC):
+    name: ToolCalls = "auto"
+    """What `syntax_for` needs to give it again, wherever the model's files then are."""
+    ends_by_text = False
+    """Whether `ends_turn` can ever be true."""
+
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         added = tokenizer.added_tokens_decoder.values()
@@ -50,6 +57,21 @@ class Syntax(ABC):
     def write(self, turn: Message, request: Request) -> str:
         """What a model must write in reply to a request, for `parse` to give this turn."""
 
+    @cached_property
+    def end_of_turn(self) -> int:
+        """The token that the template closes a reply with, which is not always the model's last."""
+        chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": _MARK}]
+        after = self._apply(conversation=chat).rpartition(_MARK)[2].strip()
+        token = next(iter(self._encode(after)), None)
+        added = self.tokenizer.added_tokens_decoder.get(token)
+        return int(token if token and added and added.special else self.tokenizer.eos_token_id)
+
+    def ends(self, configured: int | list[int] | None) -> set[int]:
+        """Every token that ends a reply, given those of the model's generation config."""
+        given = configured if isinstance(configured, list) else [configured]
+        ends = [self.end_of_turn, self.tokenizer.eos_token_id, *given]
+        return {token for token in ends if token is not None}
+
     def prompt_tokens(self, request: Request) -> list[int]:
         """Text in a message that spells a control token, such as `<|im_end|>`, stays text."""
         messages = tuple(map(self._as_plain_text, request.messages))
@@ -61,8 +83,9 @@ class Syntax(ABC):
         tokens = self._encode(text)
         if self.ends_turn(text, request.tools):
             return tokens
-        length = next((place for place, token in enumerate(tokens) if token in ends), len(tokens))
-        return [*tokens[:length], self.tokenizer.eos_token_id]
+        tokens.append(self.end_of_turn)
+        ends = ends | {self.end_of_turn}
+        return tokens[: next(place for place, token in enumerate(tokens, 1) if token in ends)]
 
     def _as_plain_text(self, message: Message) -> Message:
         control = self._special if message.role == "assistant" else self._special_or_tag
@@ -84,181 +107,44 @@ class Syntax(ABC):
         ]
 
     def _template(self, request: Request, *, ask: bool = True) -> str:
-        text: str = self.tokenizer.apply_chat_template(
-            **self.template_inputs(request), add_generation_prompt=ask, tokenize=False
-        )
+        return self._apply(**self.template_inputs(request), add_generation_prompt=ask)
+
+    def _apply(self, **inputs: Any) -> str:
+        try:
+            text: str = self.tokenizer.apply_chat_template(**inputs, tokenize=False)
+        except Exception as error:  # A template is a program, and can raise anything.
+            name = self.tokenizer.name_or_path
+            raise AitaiError(f"The chat template of '{name}' fails on this chat: {error}") from None
         return text
 
+    def _with_roles_it_has(self, chat: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Where the template refuses or drops a system message, the user says it first."""
+        if not chat or chat[0]["role"] != "system" or self._has_system_role:
+            return chat
+        return [chat[0] | {"role": "user"}, {"role": "assistant", "content": "OK."}, *chat[1:]]
 
-def syntax_for(tokenizer: Any) -> Syntax:
-    native = "<tool_call>" in str(tokenizer.chat_template)
-    return NativeSyntax(tokenizer) if native else CompactSyntax(tokenizer)
-
-
-class NativeSyntax(Syntax):
-    """The model's own template, where it writes calls as JSON in `<tool_call>` tags (Qwen3)."""
-
-    # A closing tag inside one of the JSON's strings closes nothing.
-    _CALL = re.compile(r'<tool_call>((?:"(?:[^"\\]|\\.)*+"|[^"])*?)</tool_call>', re.DOTALL)
-
-    def template_inputs(self, request: Request) -> dict[str, Any]:
-        return {
-            "conversation": [self._wire(message) for message in request.messages],
-            "tools": chat_tools(request.tools) or None,
-            "enable_thinking": request.sampling.thinking,
-        }
-
-    def render(self, request: Request) -> str:
-        return self._template(request)
-
-    def ends_turn(self, text: str, tools: Sequence[ToolSpec]) -> bool:
-        return False
-
-    def parse(self, text: str, tools: Sequence[ToolSpec]) -> Message:
-        reasoning = ""
-        if not text.lstrip().startswith("<tool_call>"):
-            reasoning, _, text = text.rpartition("</think>")
-        calls: list[ToolCall] = []
-
-        def take(found: re.Match[str]) -> str:
-            call = json_or_text(found[1])
-            if not isinstance(call, dict) or not isinstance(call.get("name"), str):
-                return found[0]
-            arguments = json.dumps(call.get("arguments", {}), ensure_ascii=False)
-            calls.append(ToolCall(name=call["name"], arguments=arguments))
-            return ""
-
-        content = self._CALL.sub(take, text).strip()
-        reasoning = reasoning.strip().removeprefix("<think>").strip()
-        return Message(
-            role="assistant", content=content, reasoning=reasoning, tool_calls=tuple(calls)
-        )
-
-    def sayable(self, messages: Sequence[Message], opening: Request) -> list[Message]:
-        said = []
-        for message in messages:
-            if message.role == "assistant":
-                reasoning = message.reasoning.strip() if opening.sampling.thinking else ""
-                changes = {"content": message.content.strip(), "reasoning": reasoning}
-                message = message.model_copy(update=changes)
-            said.append(message)
-        return said
-
-    def write(self, turn: Message, request: Request) -> str:
-        answered = request.model_copy(update={"messages": (*request.messages, turn)})
-        whole = self._template(answered, ask=False)
-        # To turn thinking off, a template adds an empty thought to the prompt. It may leave that
-        # out of a finished turn, which then follows the prompt as it is with thinking on.
-        thinking = request.sampling.model_copy(update={"thinking": True})
-        for asked in (request, request.model_copy(update={"sampling": thinking})):
-            if whole.startswith(prompt := self._template(asked)):
-                return whole.removeprefix(prompt)
-        raise AitaiError(
-            f"The chat template of '{self.tokenizer.name_or_path}' rewrites a prompt once it is "
-            "answered, so the engine can't train on demonstrations. Set job.stages to rl."
-        )
-
-    @staticmethod
-    def _wire(message: Message) -> dict[str, Any]:
-        wire: dict[str, Any] = {"role": message.role, "content": message.content}
-        if message.reasoning:
-            wire["reasoning_content"] = message.reasoning
-        if message.tool_calls:
-            wire["tool_calls"] = [
-                {
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": json_or_text(call.arguments)},
-                }
-                for call in message.tool_calls
-            ]
-        return wire
-
-
-class CompactSyntax(Syntax):
-    """For models with no tool template. Calls and results are lines of one assistant message:
-
-        get(Zoe, boss) -> Max
-        get(Max, city) -> Lima
-        Answer: Lima
-
-    The model writes a line up to its closing bracket, and the rest of it is the tool's result.
-    A line that isn't a call is the final reply. After `Answer:`, more lines may follow.
-    """
-
-    _ANSWER = re.compile(r"(?i)\banswer:")
-
-    def template_inputs(self, request: Request) -> dict[str, Any]:
-        return {"conversation": self._chat(request)[0]}
-
-    def render(self, request: Request) -> str:
-        return self._template(request) + self._chat(request)[1]
-
-    def ends_turn(self, text: str, tools: Sequence[ToolSpec]) -> bool:
-        if not tools:
+    @cached_property
+    def _has_system_role(self) -> bool:
+        chat = [{"role": "system", "content": _MARK}, {"role": "user", "content": "Hi"}]
+        more = [{"role": "assistant", "content": "Hello"}, {"role": "user", "content": "Bye"}]
+        try:
+            return all(_MARK in self._apply(conversation=each) for each in (chat, chat + more))
+        except AitaiError:
             return False
-        line, line_end, _ = text.lstrip().partition("\n")
-        return is_call(text) or (bool(line_end) and not self._ANSWER.search(line))
 
-    def parse(self, text: str, tools: Sequence[ToolSpec]) -> Message:
-        if tools and (call := read_call(text, tools)):
-            return Message(role="assistant", tool_calls=(call,))
-        return Message(role="assistant", content=text.strip())
 
-    def sayable(self, messages: Sequence[Message], opening: Request) -> list[Message]:
-        """With tools, a turn is a single call with no words beside it, or the reply."""
-        said: list[Message] = []
-        calls: dict[str, ToolCall] = {}
-        for message in messages:
-            if message.tool_calls:
-                calls = {call.id: call for call in message.tool_calls}
-            elif message.role == "tool":
-                call = calls[message.tool_call_id]
-                said += [Message(role="assistant", tool_calls=(call,)), message]
-            elif message.role == "assistant":
-                content = message.content.strip()
-                if opening.tools:
-                    content = self._one_line_until_the_answer(content)
-                said.append(Message(role="assistant", content=content))
-            else:
-                said.append(message)
-        return said
-
-    def write(self, turn: Message, request: Request) -> str:
-        return write_call(turn.tool_calls[0], request.tools) if turn.tool_calls else turn.content
-
-    def _one_line_until_the_answer(self, reply: str) -> str:
-        found = self._ANSWER.search(reply)
-        end = found.end() if found else len(reply)
-        return " ".join(line for line in reply[:end].split("\n") if line.strip()) + reply[end:]
-
-    @staticmethod
-    def _chat(request: Request) -> tuple[list[dict[str, str]], str]:
-        """The whole messages, and the lines of an assistant's message that is still open."""
-        chat: list[dict[str, str]] = []
-        lines = ""
-        calls: dict[str, ToolCall] = {}
-        for message in request.messages:
-            if message.role == "tool":
-                call = calls.get(message.tool_call_id)
-                written = write_call(call, request.tools) if call else ""
-                lines += f"{written} -> {message.content}\n"
-            elif message.tool_calls:
-                calls = {call.id: call for call in message.tool_calls}
-                if message.content:
-                    lines += f"{message.content}\n"
-            elif message.role == "assistant":
-                chat.append({"role": "assistant", "content": lines + message.content})
-                lines = ""
-            else:
-                if lines:
-                    chat.append({"role": "assistant", "content": lines})
-                chat.append({"role": message.role, "content": message.content})
-                lines = ""
-        if request.tools:
-            listing = [f"{tool.signature}: {tool.description}" for tool in request.tools]
-            system = [chat.pop(0)["content"]] if chat and chat[0]["role"] == "system" else []
-            chat.insert(0, {"role": "system", "content": "\n".join([*system, "Tools:", *listing])})
-        return chat, lines
+def one_call_a_turn(messages: Sequence[Message]) -> list[Message]:
+    """Each call becomes a turn of its own, with no words beside it, just before its result."""
+    split: list[Message] = []
+    calls: dict[str, ToolCall] = {}
+    for message in messages:
+        if message.tool_calls:
+            calls = {call.id: call for call in message.tool_calls}
+        elif message.role == "tool":
+            split += [Message(role="assistant", tool_calls=(calls[message.tool_call_id],)), message]
+        else:
+            split.append(message)
+    return split
 
 
 def _starts_of(tokens: Iterable[str]) -> re.Pattern[str]:

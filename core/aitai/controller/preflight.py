@@ -57,4 +57,5 @@ def _require_fit(plugins: RunPlugins, family: Family) -> None:
             if "/" in model or Path(model).is_dir():
                 found = plugins.inner_trainer.tokenizer(model)
         if found:
-            winnable.check_fit(family, plugins.settings.tier, model, *found)
+            calls = plugins.inner_trainer.tool_calls
+            winnable.check_fit(family, plugins.settings.tier, model, *found, calls)

@@ -10,12 +10,16 @@ _MODULES = (
     "base/errors",
     "base/models",
     "base/seeds",
+    "chat/call_formats",
     "chat/call_line",
+    "chat/compact_syntax",
     "chat/completions",
     "chat/guarded_tool",
     "chat/messages",
+    "chat/native_syntax",
     "chat/rollout",
     "chat/syntax",
+    "chat/syntax_choice",
     "chat/toolbox",
     "families/answers",
 )
@@ -25,7 +29,7 @@ from {PACKAGE}.answers import check_answer, final_answer, same_answer
 from {PACKAGE}.guarded_tool import as_text
 from {PACKAGE}.messages import Message, Reply, Request, ToolCall
 from {PACKAGE}.rollout import roll_out
-from {PACKAGE}.syntax import syntax_for
+from {PACKAGE}.syntax_choice import syntax_for
 from {PACKAGE}.toolbox import Toolbox
 '''
 

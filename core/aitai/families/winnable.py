@@ -12,7 +12,8 @@ from typing import Any
 from aitai.base.errors import UsageError, explain
 from aitai.chat.call_line import write_call
 from aitai.chat.messages import Message, Request
-from aitai.chat.syntax import Syntax, syntax_for
+from aitai.chat.syntax import Syntax, ToolCalls
+from aitai.chat.syntax_choice import syntax_for
 from aitai.families import task_file
 from aitai.families.answers import check_answer, final_answer
 from aitai.families.family import Family, Item, Solution
@@ -44,10 +45,12 @@ def check_oracle(family: Family, tier: str) -> None:
                 _score(family, solution.world, answer, item)
 
 
-def check_fit(family: Family, tier: str, model: str, tokenizer: Any, context: int) -> None:
+def check_fit(
+    family: Family, tier: str, model: str, tokenizer: Any, context: int, calls: ToolCalls = "auto"
+) -> None:
     """The oracle's own text, written in a model's syntax and read back, fits and scores 1."""
     with _as_refusal(family):
-        syntax, opening = syntax_for(tokenizer), family.opening(tier)
+        syntax, opening = syntax_for(tokenizer, calls), family.opening(tier)
         for item in _hardest_to_fit(family, tier):
             _Dictation(family, syntax, model, context).play(opening, item)
 
@@ -96,7 +99,8 @@ class _Dictation:
     def _read_back(self, turn: Message, request: Request, item: Item) -> Message:
         tokenizer = self._syntax.tokenizer
         prompt = self._syntax.prompt_tokens(request)
-        reply = self._syntax.reply_tokens(turn, request, {tokenizer.eos_token_id})
+        ends = self._syntax.ends(None)
+        reply = self._syntax.reply_tokens(turn, request, ends)
         if len(prompt) + len(reply) > self._context:
             raise _Unwinnable(
                 f"the item {_quoted(item.prompt)} takes {len(prompt) + len(reply):,} tokens, with "
@@ -109,7 +113,7 @@ class _Dictation:
                 f"{self._model}, and the cap is {request.sampling.max_tokens:,}. "
                 f"Raise {_cap(self._family, 'max_tokens')}"
             )
-        text = tokenizer.decode([token for token in reply if token != tokenizer.eos_token_id])
+        text = tokenizer.decode([token for token in reply if token not in ends])
         return self._syntax.parse(text, request.tools)
 
 

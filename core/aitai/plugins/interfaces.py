@@ -18,6 +18,7 @@ from aitai.base import models
 from aitai.base.errors import UsageError
 from aitai.base.models import Frozen
 from aitai.chat.messages import Policy
+from aitai.chat.syntax import ToolCalls
 from aitai.families.family import Family
 from aitai.jobs.brief import Brief
 from aitai.jobs.choice import Choice
@@ -179,6 +180,14 @@ class InnerTrainer(Plugin, ABC):
     def concurrency(self) -> int | None:
         """How many conversations its policy is best given at once."""
         return None
+
+    @property
+    def tool_calls(self) -> ToolCalls:
+        """What `syntax_for` is given for its models, so that an export has the same syntax."""
+        return "hermes"
+
+    def keep_to(self, scorer: str | None) -> None:
+        """Before each order: the scorer of its baseline, to settle what the settings leave open."""
 
     def pace(self, model: str) -> float | None:
         """About how many tokens a second it trains on here, if it can tell with no network."""

@@ -55,6 +55,7 @@ class _Task:
         work, trainer = self._work, self._plugins.inner_trainer
         if work.revision is None:
             self._report(Progress(stage="starting", note=f"fetching {work.model}"))
+        trainer.keep_to(work.scorer)
         model, scorer = trainer.describe(work.model, work.revision), trainer.scorer()
         if work.kind == "baseline" and work.revision is None:
             self._require_fit(model)
@@ -81,8 +82,11 @@ class _Task:
     def _require_fit(self, model: ModelInfo) -> None:
         """A user's own task, before anything is trained on it."""
         wanted = self._family.file and self._plugins.settings.evaluation.preflight
-        if wanted and (found := self._plugins.inner_trainer.tokenizer(model.name, model.revision)):
-            winnable.check_fit(self._family, self._work.tier, model.name, *found)
+        trainer = self._plugins.inner_trainer
+        if wanted and (found := trainer.tokenizer(model.name, model.revision)):
+            winnable.check_fit(
+                self._family, self._work.tier, model.name, *found, trainer.tool_calls
+            )
 
     def _require_same_scoring(self, scorer: str, key: str) -> None:
         work = self._work

@@ -88,12 +88,13 @@ def write_model(scored: ScoredModel, out: Path, *, merged: bool, replays: bool) 
     with drafted(out) as draft:
         shutil.copytree(scored.weights, draft)
         config = _name_the_base(draft, scored)
-        task_files.write_prompt(draft, scored.family, record.tier)
-        native_calls = False
+        calls, native_calls = scored.plugins.inner_trainer.tool_calls, False
         if merged:
             from aitai_export.merging import merge
 
-            native_calls = merge(draft, scored.base, scored.opening)
+            syntax = merge(draft, scored.base, scored.opening, calls)
+            calls, native_calls = syntax.name, "tools" in syntax.template_inputs(scored.opening)
+        task_files.write_prompt(draft, scored.family, record.tier, calls)
         try:
             task_files.write_tools(draft, scored.family)
         except AitaiError:

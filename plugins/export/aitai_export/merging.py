@@ -9,13 +9,13 @@ import peft
 import torch
 import transformers
 
-from aitai import AitaiError, Message, ModelInfo, Request, Syntax, syntax_for
+from aitai import AitaiError, Message, ModelInfo, Request, Syntax, ToolCalls, syntax_for
 
 _PLACEHOLDER = "AITAI-QUESTION"
 
 
-def merge(folder: Path, base: ModelInfo, opening: Request) -> bool:
-    """Returns whether the model's own chat template has tool calls."""
+def merge(folder: Path, base: ModelInfo, opening: Request, calls: ToolCalls) -> Syntax:
+    """Returns the syntax that the model was scored in."""
     revision = None if Path(base.name).is_dir() else base.revision
     transformers.logging.disable_progress_bar()
     try:
@@ -30,8 +30,8 @@ def merge(folder: Path, base: ModelInfo, opening: Request) -> bool:
     for path in folder.glob("adapter_*"):
         path.unlink()
 
-    given = model.generation_config.eos_token_id
-    ends = {tokenizer.eos_token_id, *(given if isinstance(given, list) else [given])} - {None}
+    syntax = syntax_for(tokenizer, calls)
+    ends = syntax.ends(model.generation_config.eos_token_id)
     # None of the base model's own settings, such as a penalty for repetition: the scorer had none.
     model.generation_config = transformers.GenerationConfig(
         do_sample=False,
@@ -40,12 +40,11 @@ def merge(folder: Path, base: ModelInfo, opening: Request) -> bool:
         pad_token_id=tokenizer.eos_token_id,
     )
     model.save_pretrained(folder)
-    syntax = syntax_for(tokenizer)
     stops = tokenizer.convert_ids_to_tokens(sorted(ends))
     (folder / "Modelfile").write_text(_modelfile(syntax, opening, stops), encoding="utf-8")
     tokenizer.chat_template = _chat_template(syntax, opening)
     tokenizer.save_pretrained(folder)
-    return "tools" in syntax.template_inputs(opening)
+    return syntax
 
 
 def _with_adapter(model: Any, folder: Path) -> Any:
@@ -80,7 +79,7 @@ def _literal(value: Any) -> str:
         return "[" + ", ".join(map(_literal, value)) + "]"
     if value is None:
         return "none"
-    # A template that spells this tag is taken for one with tool calls of its own.
+    # Some programs take a template that spells this tag for one with tool calls of its own.
     return json.dumps(value, ensure_ascii=False).replace("<tool_call>", '<tool" "_call>')
 
 

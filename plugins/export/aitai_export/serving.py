@@ -30,7 +30,7 @@ from aitai import (
 )
 from aitai_export.chat_api import BadRequest, ChatRequest, chunks, completion
 from aitai_export.scored import CONFIG, ScoredModel, check_adapter
-from aitai_export.task_files import read_opening
+from aitai_export.task_files import read_opening, read_tool_calls
 
 HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 4 * 2**20
@@ -71,7 +71,7 @@ def loaded(
         engine, model, weights = _of_export(path)
     with engine.policy(model, weights) as policy:
         tokenizer, _ = engine.tokenizer(model.name, model.revision)
-        yield Served(name, opening, policy, syntax_for(tokenizer))
+        yield Served(name, opening, policy, syntax_for(tokenizer, engine.tool_calls))
 
 
 def serve(model: Served, port: int, on_ready: Callable[[str], None]) -> None:
@@ -109,7 +109,8 @@ def application(model: Served) -> Starlette:
 
 def _of_export(folder: Path) -> tuple[InnerTrainer, ModelInfo, Path | None]:
     """In float32, as `use.py` runs it."""
-    settings = RunSettings(inner_trainers={_ENGINE: {"dtype": "float32"}})
+    table = {"dtype": "float32", "tool_calls": read_tool_calls(folder)}
+    settings = RunSettings(inner_trainers={_ENGINE: table})
     engine: InnerTrainer = RunPlugins(settings).make("inner_trainers", _ENGINE)
     if not (folder / CONFIG).exists():
         return engine, engine.describe(str(folder)), None

@@ -7,13 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import aitai
-from aitai import AitaiError, Family, Request, files_beside_tools, read_text, tools_and_checker
+from aitai import (
+    AitaiError,
+    Family,
+    Request,
+    ToolCalls,
+    files_beside_tools,
+    read_text,
+    tools_and_checker,
+)
 
 _IN_THE_RUNTIME = ("as_text", "check_answer", "final_answer", "same_answer")
 _MAX_BYTES = 100 * 2**20
 
 
-def write_prompt(folder: Path, family: Family, tier: str) -> None:
+def write_prompt(folder: Path, family: Family, tier: str, calls: ToolCalls) -> None:
     opening = family.opening(tier)
     prompt = {
         "family": family.name,
@@ -22,12 +30,19 @@ def write_prompt(folder: Path, family: Family, tier: str) -> None:
         ],
         **family.tier(tier).model_dump(include={"max_turns", "max_tokens", "thinking"}),
         "tool_seconds": family.tool_seconds,
+        "tool_calls": calls,
     }
     _write_json(folder / "prompt.json", prompt)
     _write_json(folder / "tools.json", [tool.model_dump() for tool in opening.tools])
     aitai.write_runtime(folder)
     script = resources.files(__package__) / "templates/use.py.txt"
     (folder / "use.py").write_bytes(script.read_bytes())
+
+
+def read_tool_calls(folder: Path) -> str:
+    """An export that doesn't say is from when models had no other format of their own."""
+    prompt = json.loads(read_text(folder / "prompt.json", _MAX_BYTES))
+    return str(prompt.get("tool_calls", "hermes"))
 
 
 def read_opening(folder: Path) -> Request:

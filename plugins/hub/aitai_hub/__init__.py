@@ -34,15 +34,18 @@ _FILES = [
     "model*.safetensors",
     "model.safetensors.index.json",
 ]
+"""These make a folder's revision, so the list can't change."""
+_OLDER_TOKENIZERS = ["tokenizer.model", "added_tokens.json"]
 
 
-def fetch(model: str, revision: str | None = None, files: list[str] = _FILES) -> Path:
+def fetch(model: str, revision: str | None = None, files: list[str] | None = None) -> Path:
     """The folder that holds a model, downloaded if need be."""
     if Path(model).is_dir():
         return Path(model)
     try:
         with disable_progress_bars():
             revision = revision or PINNED.get(model)
+            files = files or _FILES + _OLDER_TOKENIZERS
             return Path(snapshot_download(model, revision=revision, allow_patterns=files))
     except Exception as error:
         cause = re.split(r"\.\s|\n", str(error).strip())[0]  # The rest is the library's advice.
@@ -81,13 +84,21 @@ def lora_shape(config: bytes, max_rank: int) -> tuple[int, float]:
     return rank, alpha
 
 
-def describe(model: str, revision: str | None, architectures: Sequence[str]) -> ModelInfo:
+def describe(
+    model: str, revision: str | None = None, architectures: Sequence[str] | None = None
+) -> ModelInfo:
     folder = fetch(model, revision)
+    if (folder / "adapter_config.json").exists():
+        # transformers would put it on the model in silence, and the job's would replace it.
+        raise AitaiError(
+            f"'{model}' holds an adapter, so it can't be a base model. Merge the adapter into its "
+            "base, as `aitai export --merged` does, and name that folder."
+        )
     shards = sorted(folder.glob("model*.safetensors"))
     if not shards or not (folder / "config.json").is_file():
         raise AitaiError(f"'{model}' needs a config.json and weights in safetensors format.")
     kind = json.loads((folder / "config.json").read_bytes()).get("model_type")
-    if kind not in architectures:
+    if architectures and kind not in architectures:
         raise AitaiError(
             f"'{model}' is a {kind} model. This trainer takes {' and '.join(architectures)}."
         )

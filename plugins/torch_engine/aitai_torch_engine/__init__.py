@@ -5,6 +5,7 @@ torch takes seconds to import, so this module imports the engine only when it is
 
 from __future__ import annotations
 
+import os
 import shutil
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
@@ -25,14 +26,20 @@ from aitai import (
     Parameter,
     Policy,
     RunControl,
+    Settings,
+    ToolCalls,
     Training,
     hookimpl,
 )
 from aitai_torch_engine import memory, pace, recipe
-from aitai_torch_engine.settings import ARCHITECTURES, MODELS, EngineSettings, OuterSettings
+from aitai_torch_engine.settings import MODELS, EngineSettings, OuterSettings
 
 if TYPE_CHECKING:
     from aitai_torch_engine.models import Base
+
+# How long an idle thread spins before it sleeps. At OpenMP's default, one that shares its core with
+# another program spends its turns waiting for a thread that isn't running.
+_SPINS = "30000"
 
 
 class TorchInnerTrainer(InnerTrainer):
@@ -45,6 +52,15 @@ class TorchInnerTrainer(InnerTrainer):
     Settings = EngineSettings
     settings: EngineSettings
     _warm: Base | None = None
+    _earlier_scorer: str | None = None
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        super().__init__(settings)
+        os.environ.setdefault("GOMP_SPINCOUNT", _SPINS)  # It is read when torch is imported.
+
+    @property
+    def tool_calls(self) -> ToolCalls:
+        return self.settings.tool_calls
 
     @property
     def concurrency(self) -> int:
@@ -54,9 +70,9 @@ class TorchInnerTrainer(InnerTrainer):
         return recipe.honoured(offered)
 
     def describe(self, model: str, revision: str | None = None) -> ModelInfo:
-        import aitai_hub
+        from aitai_torch_engine import model_files
 
-        return aitai_hub.describe(model, revision, ARCHITECTURES)
+        return model_files.describe(model, revision)
 
     def pace(self, model: str) -> float | None:
         return pace.tokens_a_second(model, self.settings)
@@ -65,34 +81,41 @@ class TorchInnerTrainer(InnerTrainer):
         import transformers
 
         import aitai_hub
+        from aitai_torch_engine import model_files
 
         folder = aitai_hub.fetch(model, revision)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        context = transformers.AutoConfig.from_pretrained(folder).max_position_embeddings
-        return (tokenizer, context) if tokenizer.chat_template else None
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        return model_files.tokenizer(model, folder), model_files.context(config)
 
     def prove(self, models: Sequence[str]) -> None:
-        from aitai_torch_engine.models import hardware
+        from aitai_torch_engine import hardware
 
-        on_cpu = hardware(self.settings)[0] == "cpu" and self.settings.device == "auto"
+        on_cpu = hardware.device(self.settings) == "cpu" and self.settings.device == "auto"
         if on_cpu and shutil.which("nvidia-smi"):
             raise MachineBroken("It has NVIDIA's driver, but torch can't use a GPU on it.")
         super().prove(models)
 
-    def scorer(self) -> str:
-        from aitai_torch_engine.models import hardware
+    def keep_to(self, scorer: str | None) -> None:
+        self._earlier_scorer = scorer
 
-        device, dtype = hardware(self.settings)
+    def scorer(self) -> str:
+        from aitai_torch_engine import hardware
+
+        settings = hardware.keeping(self.settings, self._earlier_scorer)
         names = ("aitai-torch-engine", "torch", "transformers")
-        versions = [f"{name} {version(name)}" for name in names]
-        return ", ".join([*versions, device, dtype, f"batches of {self.settings.batch_size}"])
+        parts = [f"{name} {version(name)}" for name in names]
+        parts += [hardware.device(settings), hardware.dtype(settings)]
+        parts.append(f"batches of {settings.batch_size}")
+        if settings.tool_calls != "hermes":  # A run that has this was stored without it.
+            parts.append(f"{settings.tool_calls} tool calls")
+        return ", ".join(parts)
 
     def train(self, training: Training) -> None:
         from aitai_torch_engine import inner
 
         base = self._base(training.model)
         with _blame_divergence(), _blame_memory():
-            inner.train(base, training, self.settings)
+            inner.train(base, training)
         memory.release()
 
     @contextmanager
@@ -100,8 +123,14 @@ class TorchInnerTrainer(InnerTrainer):
         from aitai_torch_engine.policy import ModelPolicy
 
         base = self._base(model)
-        with _blame_divergence(), base.with_weights(weights) if weights else nullcontext():
-            yield ModelPolicy(base.model, base.tokenizer, self.settings.batch_size)
+        adapter = base.with_weights(weights) if weights else nullcontext()
+        with _blame_divergence(), adapter, base.sampling():
+            policy = ModelPolicy(base)
+            try:
+                yield policy
+            finally:
+                policy.forget()
+        memory.trim()
 
     def diagnose(self) -> list[Diagnosis]:
         import aitai_hub
@@ -114,12 +143,15 @@ class TorchInnerTrainer(InnerTrainer):
 
     def _base(self, model: ModelInfo) -> Base:
         """The last model stays loaded, since the next job is likely to want it."""
+        from aitai_torch_engine import hardware
         from aitai_torch_engine.models import Base
 
-        if self._warm is None or self._warm.info != model:
+        settings = hardware.keeping(self.settings, self._earlier_scorer)
+        settings = settings.model_copy(update={"dtype": hardware.dtype(settings)})
+        if self._warm is None or (self._warm.info, self._warm.settings) != (model, settings):
             self._warm = None  # Freed first, so that two models are never in memory at once.
             memory.release()
-            self._warm = Base.load(model, self.settings)
+            self._warm = Base.load(model, settings)
         return self._warm
 
 
@@ -142,7 +174,7 @@ class TorchOuterTrainer(OuterTrainer):
         from aitai_torch_engine import outer
 
         with outer.agent(self.settings, weights) as (base, _):
-            yield outer.policies(base, self.settings)
+            yield outer.policies(base)
 
     def export(self, checkpoint: Path, out: Path) -> None:
         out.mkdir(parents=True)
@@ -152,7 +184,7 @@ class TorchOuterTrainer(OuterTrainer):
 
 @contextmanager
 def _blame_divergence() -> Iterator[None]:
-    from aitai_torch_engine.sampler import Diverged
+    from aitai_torch_engine.samples import Diverged
 
     try:
         yield
@@ -175,11 +207,9 @@ def _blame_memory() -> Iterator[None]:
             raise
         traceback.clear_frames(error.__traceback__)  # Their variables hold the job's tensors.
         memory.release()
-        if torch.accelerator.is_available():
-            torch.accelerator.empty_cache()
         raise OutOfMemory(
             "The job ran out of GPU memory. Lower its seq_len or its LoRA's rank, or lower "
-            "batch_size or micro_batch_tokens under [inner_trainers.torch]."
+            "cache_gb or micro_batch_tokens under [inner_trainers.torch]."
         ) from None
 
 

@@ -2,18 +2,28 @@
 
 import ctypes
 import gc
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-_LAYERS_BETWEEN_TRIMS = 5
 _LARGE_BYTES = 10**9
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_until_trimmed() -> None:
+    """Otherwise glibc returns a pass's memory by itself, and the next pass faults it in again."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_TRIM_THRESHOLD, 2**30)
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
 
 
 def trim() -> None:
-    """glibc keeps what tensors have freed: over a gigabyte after a backward pass on a CPU."""
+    """glibc and torch's GPU allocator both keep what tensors have freed."""
     if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         malloc_trim(0)
+    if (torch := sys.modules.get("torch")) and torch.accelerator.is_available():
+        torch.get_device_module().empty_cache()
 
 
 def release() -> None:
@@ -23,24 +33,11 @@ def release() -> None:
 
 
 @contextmanager
-def trimming(model: Any) -> Iterator[None]:
-    """Trim every few layers, forward and backward, since glibc seldom reuses a pass's blocks."""
-    layers = model.get_decoder().layers if model.device.type == "cpu" else []
-    with ExitStack() as hooks:
-        for layer in layers[::_LAYERS_BETWEEN_TRIMS]:
-            hooks.enter_context(layer.register_forward_hook(_trim_both_ways))
-        yield
-
-
-@contextmanager
 def trimming_if_large(model: Any) -> Iterator[None]:
-    """A small model trims only afterwards: a pass then takes a fifth less time, and 0.5 GB more."""
-    large = model.num_parameters() * model.dtype.itemsize > _LARGE_BYTES
-    with trimming(model) if large else nullcontext():
+    """Before each pass on a CPU, since glibc seldom reuses all of the last one's blocks."""
+    with ExitStack() as hooks:
+        size = model.num_parameters() * model.dtype.itemsize
+        if model.device.type == "cpu" and size > _LARGE_BYTES:
+            embeddings = model.get_input_embeddings()
+            hooks.enter_context(embeddings.register_forward_pre_hook(lambda *_: trim()))
         yield
-    trim()
-
-
-def _trim_both_ways(layer: Any, inputs: Any, output: Any) -> None:
-    trim()
-    output.register_hook(lambda gradient: trim())

@@ -1,9 +1,12 @@
 """The outer loop: GRPO on the agent, with an episode in the place of a rollout."""
 
+import asyncio
 import io
 import shutil
+import threading
 import weakref
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -26,10 +29,12 @@ from aitai import (
     map_concurrently,
     read_lines,
 )
-from aitai_torch_engine import grpo, memory, models
+from aitai_torch_engine import adapters, grpo, hardware, memory, model_files
+from aitai_torch_engine.loss import Weighted
+from aitai_torch_engine.models import Base
 from aitai_torch_engine.policy import ModelPolicy
-from aitai_torch_engine.sampler import Diverged, Sample
-from aitai_torch_engine.settings import ARCHITECTURES, OuterSettings
+from aitai_torch_engine.samples import Diverged, Sample
+from aitai_torch_engine.settings import EngineSettings, OuterSettings
 
 _SAMPLES = "samples.jsonl"
 _OPTIMIZER = "optimizer.pt"
@@ -42,23 +47,25 @@ class _Line(RootModel[Sample]):
 class _AgentPolicy(ModelPolicy):
     """The agent waits beside a worker that trains, so it hands back what it no longer needs."""
 
-    def __init__(self, base: models.Base, settings: OuterSettings) -> None:
-        super().__init__(base.model, base.tokenizer, settings.batch_size)
+    def __init__(self, base: Base) -> None:
+        super().__init__(base)
         weakref.finalize(self, memory.trim)
 
     async def reply_with_sample(self, request: Request) -> tuple[Reply, Sample]:
         answer = await super().reply_with_sample(request)
-        memory.trim()
+        if not self._asked:
+            memory.trim()
         return answer
 
 
 class _Journal:
     """The agent's model for one episode. What it samples is stored, for a resumed run's update."""
 
-    def __init__(self, policy: ModelPolicy, path: Path) -> None:
-        self._policy, self._path = policy, path
+    def __init__(self, policy: ModelPolicy, path: Path, settled: asyncio.Event) -> None:
+        self._policy, self._path, self._settled = policy, path, settled
 
     async def reply(self, request: Request) -> Reply:
+        await self._settled.wait()
         reply, sample = await self._policy.reply_with_sample(request)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         append_line(self._path, _Line(sample))
@@ -67,20 +74,20 @@ class _Journal:
 
 @contextmanager
 def agent(
-    settings: OuterSettings, weights: str | None, seed: int = 0
-) -> Iterator[tuple[models.Base, Any]]:
+    settings: OuterSettings, weights: str | None, seed: int = 0, scorer: str | None = None
+) -> Iterator[tuple[Base, Any]]:
     """The agent's model and its adapter. Given weights decide the base model and the rank."""
+    engine: EngineSettings = hardware.keeping(settings, scorer)
     if weights is None:
-        base = models.Base.load(aitai_hub.describe(settings.model, None, ARCHITECTURES), settings)
+        base = Base.load(model_files.describe(settings.model), engine)
         with base.with_lora(settings.lora_rank, 2 * settings.lora_rank, seed) as adapter:
             yield base, adapter
         return
     folder, model, revision = aitai_hub.fetch_adapter(weights)
-    base = models.Base.load(aitai_hub.describe(model, revision, ARCHITECTURES), settings)
+    base = Base.load(model_files.describe(model, revision), engine)
     with ExitStack() as stack:
         try:
-            adapter = stack.enter_context(base.with_lora(*models.lora_shape(folder)))
-            models.load(adapter, folder)
+            adapter = stack.enter_context(base.with_weights(folder))
         except JobError as error:
             raise AitaiError(f"{weights} can't be the agent. {error}") from None
         yield base, adapter
@@ -90,27 +97,26 @@ async def train(run: RunControl, settings: OuterSettings) -> None:
     folder, done = run.folder, run.steps.start - 1
     ahead = run.settings.overlap
     weights = str(folder.checkpoint(done)) if done else run.settings.start
-    with agent(settings, weights, derive_seed(run.seed, "agent")) as (base, adapter):
+    scorer = next((baseline.scorer for baseline in folder.baselines()), None)
+    settled = asyncio.Event()  # Clear while an update runs.
+    settled.set()
+    with agent(settings, weights, derive_seed(run.seed, "agent"), scorer) as (base, adapter):
         run.note_model(base.info)
-        optimizer = torch.optim.AdamW(models.trainable(adapter), settings.lr, weight_decay=0)
+        optimizer = torch.optim.AdamW(adapters.trainable(adapter), settings.lr, weight_decay=0)
         if done:
             _restore(optimizer, folder.checkpoint(done))
         else:
             _save(adapter, optimizer, folder.checkpoint(0))
-        async with StepPipeline[list[grpo.Weighted]](run.steps, ahead) as pipeline:
+        async with StepPipeline[list[Weighted]](run.steps, ahead) as pipeline:
             for step in run.steps:
                 try:
-                    batch = await pipeline.result(step, partial(_play, run, base, settings))
+                    batch = await pipeline.result(step, partial(_play, run, base, settled))
                     if ahead:
                         await run.agents_done()
-                    metrics = grpo.update(
-                        base.model,
-                        optimizer,
-                        batch,
-                        max_norm=settings.max_norm,
-                        max_nodes=settings.micro_batch_tokens,
-                        stale=ahead > 0,
-                    )
+                    settled.clear()
+                    update = partial(grpo.update, max_norm=settings.max_norm, stale=ahead > 0)
+                    metrics = await _in_a_thread(base, partial(update, base, optimizer, batch))
+                    settled.set()
                 except Diverged as error:
                     raise AitaiError(
                         f"The agent diverged at step {step}: {error}. "
@@ -123,28 +129,44 @@ async def train(run: RunControl, settings: OuterSettings) -> None:
                 run.end_step(step, folder.checkpoint(step), metrics)
 
 
-def policies(base: models.Base, settings: OuterSettings) -> Callable[[], ModelPolicy]:
+async def _in_a_thread(base: Base, update: Callable[[], dict[str, float]]) -> dict[str, float]:
+    """The controller goes on hearing its workers. If it stops, so does the update."""
+    stopped = threading.Event()
+
+    def check(*_: object) -> None:
+        if stopped.is_set():
+            raise InterruptedError
+
+    with (
+        base.model.get_input_embeddings().register_forward_pre_hook(check),
+        ThreadPoolExecutor(1) as thread,
+    ):
+        try:
+            return await asyncio.get_running_loop().run_in_executor(thread, update)
+        finally:
+            stopped.set()
+
+
+def policies(base: Base) -> Callable[[], ModelPolicy]:
     """On a CPU each episode samples alone. Rounding depends on what else is in a batch, and a
     resumed run, which asks only some of a step's agents again, must get the same replies."""
     if base.model.device.type == "cpu":
-        return partial(_AgentPolicy, base, settings)
-    shared = _AgentPolicy(base, settings)
+        return partial(_AgentPolicy, base)
+    shared = _AgentPolicy(base)
     return lambda: shared
 
 
-async def _play(
-    run: RunControl, base: models.Base, settings: OuterSettings, step: int
-) -> list[grpo.Weighted]:
+async def _play(run: RunControl, base: Base, settled: asyncio.Event, step: int) -> list[Weighted]:
     """Play all of a step's episodes at once, and weight each one's replies by its advantage."""
-    policy, groups = policies(base, settings), run.groups(step)
+    policy, groups = policies(base), run.groups(step)
     episodes = [episode for group in groups for episode in group]
     paths = {e.id: run.folder.episode_folder(e.id) / _SAMPLES for e in episodes}
     records = await map_concurrently(
-        lambda episode: run.play(episode, _Journal(policy(), paths[episode.id])), episodes
+        lambda episode: run.play(episode, _Journal(policy(), paths[episode.id], settled)), episodes
     )
     # A lost episode has no reward, and says nothing about the agent.
     rewards = {record.id: record.reward for record in records if record.reward is not None}
-    batch: list[grpo.Weighted] = []
+    batch: list[Weighted] = []
     for group in groups:
         ids = [episode.id for episode in group if episode.id in rewards]
         advantages = group_advantages([rewards[each] for each in ids])
@@ -155,7 +177,7 @@ async def _play(
 
 def _save(adapter: Any, optimizer: torch.optim.Optimizer, folder: Path) -> None:
     draft, state = folder.with_name(f".{folder.name}"), io.BytesIO()
-    models.save(adapter, draft)
+    adapters.save(adapter, draft)
     torch.save(optimizer.state_dict(), state)  # To a file, it would hide a full disk.
     (draft / _OPTIMIZER).write_bytes(state.getvalue())
     # One that is there belongs to a step that was never committed.

@@ -1,12 +1,13 @@
 """A model as a `Policy`. Requests that are made at the same time are sampled as one batch."""
 
 import asyncio
-from collections import deque
 from collections.abc import Sequence
-from typing import Any
 
-from aitai import Message, Reply, Request, syntax_for
-from aitai_torch_engine.sampler import Draw, Sample, Sampler
+from aitai import Message, Reply, Request
+from aitai_torch_engine import model_files
+from aitai_torch_engine.models import Base
+from aitai_torch_engine.sampler import Sampler
+from aitai_torch_engine.samples import Draw, Sample
 
 # Passes of the event loop to wait, so that a conversation's next turn finds its cache intact.
 _PATIENCE = 4
@@ -15,16 +16,12 @@ _PATIENCE = 4
 class ModelPolicy:
     """Belongs to one set of weights: make a new one after an update."""
 
-    def __init__(self, model: Any, tokenizer: Any, batch_size: int) -> None:
-        self._tokenizer = tokenizer
-        self._syntax = syntax_for(tokenizer)
-        self._sampler = Sampler(model)
-        self._batch_size = batch_size
-        self._context: int = model.config.max_position_embeddings
-        ends = model.generation_config.eos_token_id
-        self._end: int = tokenizer.eos_token_id
-        self._ends = {self._end, *(ends if isinstance(ends, list) else [ends])}
-        self._waiting: deque[tuple[Draw, asyncio.Future[Sample]]] = deque()
+    def __init__(self, base: Base) -> None:
+        self._base, self._tokenizer, self._syntax = base, base.tokenizer, base.syntax
+        self._sampler = Sampler(base)
+        self._context = model_files.context(base.model.config)
+        self._ends = self._syntax.ends(base.model.generation_config.eos_token_id)
+        self._asked: list[tuple[Sample, asyncio.Future[Sample]]] = []
         self._pump: asyncio.Task[None] | None = None
 
     async def reply(self, request: Request) -> Reply:
@@ -74,55 +71,57 @@ class ModelPolicy:
         prompt = self._syntax.prompt_tokens(request)
         sampling = request.sampling
         room = min(sampling.max_context or self._context, self._context) - len(prompt)
+        by_text = self._syntax.ends_by_text and bool(request.tools)
 
         def is_finished(tokens: list[int]) -> bool:
             if options:
                 return tuple(tokens) in options
-            return tokens[-1] in self._ends or self._syntax.ends_turn(
-                self._decode(tokens), request.tools
-            )
+            if tokens[-1] in self._ends:
+                return True
+            # Decoding a long reply after each token would cost more than the model does.
+            return by_text and self._syntax.ends_turn(self._decode(tokens), request.tools)
 
         def allowed_next(tokens: list[int]) -> list[int] | None:
             done = len(tokens)
             return sorted({o[done] for o in options if list(o[:done]) == tokens}) or None
 
-        max_tokens = room if options else min(sampling.max_tokens, room)
+        max_tokens = min(max(map(len, options), default=sampling.max_tokens), room)
         return Draw(
             prompt, sampling.temperature, max_tokens, request.seed, is_finished, allowed_next
         )
 
     async def _sample(self, draw: Draw) -> Sample:
         future: asyncio.Future[Sample] = asyncio.get_running_loop().create_future()
-        self._waiting.append((draw, future))
+        self._asked.append((self._sampler.add(draw), future))
         if self._pump is None or self._pump.done():
             self._pump = asyncio.create_task(self._run())
         return await future
 
     async def _run(self) -> None:
         """Step the sampler for as long as anyone waits for it."""
-        active: list[tuple[Sample, asyncio.Future[Sample]]] = []
         try:
-            while active or self._waiting:
+            while self._asked:
                 # Counted in passes and not in time, so that the same seed gives the same batches.
                 for _ in range(_PATIENCE):
                     await asyncio.sleep(0)
-                while self._waiting and len(active) < self._batch_size:
-                    draw, future = self._waiting.popleft()
-                    active.append((self._sampler.add(draw), future))
                 self._sampler.step()
-                for sample, future in active:
+                for sample, future in self._asked:
                     if sample.ended and not future.done():
                         future.set_result(sample)
-                active = [(sample, future) for sample, future in active if not sample.ended]
+                self._asked = [pair for pair in self._asked if not pair[0].ended]
         except Exception as error:
-            for _, future in (*active, *self._waiting):
+            for _, future in self._asked:
                 if not future.done():
                     future.set_exception(error)
-            self._waiting.clear()
+            self.forget()  # A pass that failed may have left the cache half written.
+
+    def forget(self) -> None:
+        """Drop the cache, and the replies that are under way."""
+        self._asked, self._sampler = [], Sampler(self._base)
 
     def _option_tokens(self, option: str) -> tuple[int, ...]:
         # The end token tells "1" from the start of "16".
-        return (*self._encode(option), self._end)
+        return (*self._encode(option), self._syntax.end_of_turn)
 
     def _encode(self, text: str) -> list[int]:
         tokens: list[int] = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
@@ -144,8 +143,3 @@ class Recorder:
         reply, sample = await self._policy.reply_with_sample(request)
         self.samples.append(sample)
         return reply
-
-    @property
-    def length(self) -> int:
-        """Tokens in the whole conversation."""
-        return max((len(s.prompt) + len(s.tokens) for s in self.samples), default=0)

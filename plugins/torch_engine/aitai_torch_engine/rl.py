@@ -20,32 +20,31 @@ from aitai import (
     map_concurrently,
     roll_out,
 )
-from aitai_torch_engine import grpo, models
+from aitai_torch_engine import adapters, grpo
 from aitai_torch_engine.curve import Curve
+from aitai_torch_engine.models import Base
 from aitai_torch_engine.policy import ModelPolicy, Recorder
 from aitai_torch_engine.recipe import Recipe
-from aitai_torch_engine.settings import EngineSettings
+from aitai_torch_engine.samples import Sample, length_of
 
 
 class Graded(NamedTuple):
-    recorder: Recorder
+    samples: list[Sample]
     question: str
     rollout: Rollout
     grade: Grade
 
 
-def train(
-    base: models.Base, training: Training, recipe: Recipe, settings: EngineSettings, curve: Curve
-) -> None:
+def train(base: Base, training: Training, recipe: Recipe, curve: Curve) -> None:
     groups = recipe.batch_size // recipe.group_size
     tasks = training.host.load_tasks(recipe.max_steps * groups)
-    optimizer = _optimizer(recipe, models.trainable(base.model))
+    optimizer = _optimizer(recipe, adapters.trainable(base.model))
     for step in range(recipe.max_steps):
         # In the taskset's own order, as prime-rl does, so that a job can set a curriculum.
         batch = [(step * groups + group) % tasks for group in range(groups)]
-        policy = ModelPolicy(base.model, base.tokenizer, settings.batch_size)
-        rollouts = asyncio.run(_collect(policy, training, recipe, step, batch, settings))
-        curve.count(sum(rollout.recorder.length for rollout in rollouts))
+        with base.sampling():
+            rollouts = asyncio.run(_collect(base, training, recipe, step, batch))
+        curve.count(sum(length_of(rollout.samples) for rollout in rollouts))
         if curve.past_cap:
             return
 
@@ -53,16 +52,10 @@ def train(
         weighted = [
             (sample, advantage)
             for rollout, advantage in zip(rollouts, advantages, strict=True)
-            for sample in rollout.recorder.samples
+            for sample in rollout.samples
         ]
         lr = optimizer.param_groups[0]["lr"] = recipe.learning_rate(step)
-        metrics = grpo.update(
-            base.model,
-            optimizer,
-            weighted,
-            max_norm=recipe.max_norm,
-            max_nodes=settings.micro_batch_tokens,
-        )
+        metrics = grpo.update(base, optimizer, weighted, max_norm=recipe.max_norm)
         metrics |= {
             "lr": lr,
             "with_advantage": fmean(advantage != 0 for advantage in advantages),
@@ -78,15 +71,10 @@ def train(
 
 
 async def _collect(
-    policy: ModelPolicy,
-    training: Training,
-    recipe: Recipe,
-    step: int,
-    tasks: Sequence[int],
-    settings: EngineSettings,
+    base: Base, training: Training, recipe: Recipe, step: int, tasks: Sequence[int]
 ) -> list[Graded]:
     """A group of rollouts for each task, in order."""
-    host = training.host
+    host, policy = training.host, ModelPolicy(base)
     tools = host.tools()
     sampling = Sampling(
         temperature=recipe.temperature,
@@ -102,9 +90,9 @@ async def _collect(
         recorder = Recorder(policy)
         rollout = await roll_out(recorder, opening, partial(host.call, handle), training.max_turns)
         question = next((m.content for m in reversed(prompt) if m.role == "user"), "")
-        return Graded(recorder, question, rollout, host.score(handle, rollout))
+        return Graded(recorder.samples, question, rollout, host.score(handle, rollout))
 
-    return await map_concurrently(one, range(recipe.batch_size), settings.batch_size)
+    return await map_concurrently(one, range(recipe.batch_size), base.settings.batch_size)
 
 
 def _advantages(rollouts: Sequence[Graded], recipe: Recipe) -> list[float]:
@@ -123,4 +111,4 @@ def _optimizer(recipe: Recipe, parameters: list[torch.nn.Parameter]) -> torch.op
         return torch.optim.SGD(
             parameters, recipe.lr, momentum=0.9, nesterov=True, weight_decay=recipe.weight_decay
         )
-    return torch.optim.AdamW(parameters, recipe.lr, weight_decay=recipe.weight_decay)
+    return torch.optim.AdamW(parameters, recipe.lr, weight_decay=recipe.weight_decay, fused=True)

@@ -1,157 +1,141 @@
-"""Batched sampling over a prefix tree, which also keeps each conversation's cache across turns."""
+"""Draws replies token by token, as many at once as the settings and the cache's memory allow."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from aitai_torch_engine.forward import KeyValues, hidden_states, log_probabilities
-from aitai_torch_engine.tree import ROOT, TokenTree
+from aitai_torch_engine.decoder import Conversation
+from aitai_torch_engine.lookahead import Lookahead
+from aitai_torch_engine.models import Base
+from aitai_torch_engine.samples import Diverged, Draw, Sample, log_probabilities
 
-_CHUNK_NODES = 512
-_SLACK_NODES = 256
-
-
-class Diverged(ArithmeticError):
-    """The model's numbers are no longer finite."""
-
-
-@dataclass
-class Sample:
-    """One reply: the exact tokens that the model saw and drew."""
-
-    prompt: list[int]
-    temperature: float
-    tokens: list[int] = field(default_factory=list)
-    logprobs: list[float] = field(default_factory=list)
-    allowed: list[Sequence[int] | None] = field(default_factory=list)
-    """For each token, those that it was drawn from, or None for the whole vocabulary."""
-    ended: bool = False
-    finished: bool = False
-    """It ended by itself, and not at a cap."""
-
-
-@dataclass(frozen=True)
-class Draw:
-    """What to sample."""
-
-    prompt: list[int]
-    temperature: float
-    max_tokens: int
-    seed: int
-    is_finished: Callable[[list[int]], bool]
-    allowed_next: Callable[[list[int]], Sequence[int] | None] = lambda tokens: None
+_TO_TELL_APART = 32  # Conversations that end in this many equal tokens are likely the same.
 
 
 @dataclass
 class _Row:
     draw: Draw
     sample: Sample
+    conversation: Conversation
     dice: random.Random
     """Its own, so that a reply doesn't depend on its place in the batch."""
-    tip: int
-    """The node of its last token."""
+    thrown: list[float] = field(default_factory=list)
+
+    def number(self, ahead: int) -> float:
+        """A seed's nth number belongs to the nth token."""
+        place = len(self.sample.tokens) + ahead
+        self.thrown += [self.dice.random() for _ in range(place + 1 - len(self.thrown))]
+        return self.thrown[place]
 
     def allowed(self) -> Sequence[int] | None:
         return self.draw.allowed_next(self.sample.tokens)
 
+    def append(self, token: int, logprob: float, among: Sequence[int] | None) -> None:
+        sample = self.sample
+        sample.tokens.append(token)
+        sample.logprobs.append(logprob)
+        sample.allowed.append(among)
+        sample.finished = self.draw.is_finished(sample.tokens)
+        sample.ended = sample.finished or len(sample.tokens) >= self.draw.max_tokens
+
 
 class Sampler:
-    """Replies join and leave the batch at any token, so a long one holds no other up.
+    """Its cache belongs to one set of weights: make a new sampler after an update."""
 
-    Its cache belongs to one set of weights: make a new sampler after an update.
-    """
-
-    def __init__(self, model: Any) -> None:
-        self._model = model
-        self._tree = TokenTree()
-        self._cache = KeyValues()
-        self._cached = 0  # Nodes below this number are in the cache.
-        self._prune_at = _SLACK_NODES
+    def __init__(self, base: Base) -> None:
+        self._base, self._decoder = base, base.decoder()
+        self._lookahead = Lookahead(base.settings.lookahead if self._decoder.takes_guesses else 0)
+        self._waiting: deque[_Row] = deque()
         self._rows: list[_Row] = []
+        # The cache is a rectangle, which can grow to the most rows and the longest so far.
+        self._most = self._longest = 0
 
     def add(self, draw: Draw) -> Sample:
         """Start a reply. Steps fill the sample in, until it has `ended`."""
         sample = Sample(draw.prompt, draw.temperature, ended=draw.max_tokens < 1)
         if not sample.ended:
-            tip = self._tree.add(draw.prompt)[-1]
-            self._rows.append(_Row(draw, sample, random.Random(draw.seed), tip))
+            self._lookahead.read(draw.prompt)
+            conversation = Conversation(list(draw.prompt))
+            self._waiting.append(_Row(draw, sample, conversation, random.Random(draw.seed)))
         return sample
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def step(self) -> None:
-        """Draw one more token for every reply. Those that leave no choice cost no pass."""
-        for row in self._rows:
+        """Draw a token or more for every reply. Those that leave no choice cost no pass."""
+        if self._decoder.flexible or not self._rows:
+            self._admit()
+        for row in self._rows if self._decoder.flexible else ():
             while not row.sample.ended and (only := row.allowed()) and len(only) == 1:
-                row.dice.random()  # A seed's nth number belongs to the nth token.
-                self._append(row, only[0], 0.0, only)
+                row.append(only[0], 0.0, only)
+                row.conversation.tokens.append(only[0])
         rows = self._rows = [row for row in self._rows if not row.sample.ended]
         if not rows:
             return
-        if len(self._tree) > self._prune_at:
-            self._prune()
-        allowed = [row.allowed() for row in rows]
-        temperatures = [row.draw.temperature for row in rows]
-        logprobs_NV = log_probabilities(self._model, self._forward(), temperatures, allowed)
-        picks = _pick(logprobs_NV, temperatures, [row.dice.random() for row in rows])
-        for row, (token, logprob), among in zip(rows, picks, allowed, strict=True):
-            self._append(row, token, logprob, among)
+        self._guess(rows)
+        asked = [(row, ahead) for row in rows for ahead in range(1 + row.conversation.guessed)]
+        allowed = [None if ahead else row.allowed() for row, ahead in asked]
+        temperatures = [row.draw.temperature for row, _ in asked]
+        logits_BV = self._decoder.logits([row.conversation for row in rows])
+        logprobs_BV = log_probabilities(logits_BV, temperatures, allowed)
+        picks = iter(_pick(logprobs_BV, temperatures, [row.number(ahead) for row, ahead in asked]))
+        for row in rows:
+            self._take(row, list(islice(picks, 1 + row.conversation.guessed)))
         # A draw's callbacks refer to its policy, which would then outlive its episode.
         self._rows = [row for row in rows if not row.sample.ended]
 
-    def _append(self, row: _Row, token: int, logprob: float, among: Sequence[int] | None) -> None:
-        sample = row.sample
-        sample.tokens.append(token)
-        sample.logprobs.append(logprob)
-        sample.allowed.append(among)
-        sample.finished = row.draw.is_finished(sample.tokens)
-        sample.ended = sample.finished or len(sample.tokens) >= row.draw.max_tokens
-        if not sample.ended:
-            row.tip = self._tree.extend(row.tip, token)
+    def _guess(self, rows: Sequence[_Row]) -> None:
+        distinct = len({tuple(row.conversation.tokens[-_TO_TELL_APART:]) for row in rows})
+        for row in (row for row in rows if not row.allowed()):
+            room = row.draw.max_tokens - len(row.sample.tokens) - 1
+            guesses = self._lookahead.guess(row.conversation.tokens, distinct, room)
+            row.conversation.tokens += guesses
+            row.conversation.guessed = len(guesses)
 
-    def _forward(self) -> Tensor:
-        """Cache every new node. Returns the hidden state at each row's tip."""
-        tips = {row.tip for row in self._rows}
-        nodes = sorted(tips.union(range(self._cached, len(self._tree))))
-        states: dict[int, Tensor] = {}
-        for start in range(0, len(nodes), _CHUNK_NODES):
-            chunk = nodes[start : start + _CHUNK_NODES]
-            hidden = hidden_states(self._model, self._tree, chunk, self._cache)
-            states |= {node: hidden[i] for i, node in enumerate(chunk) if node in tips}
-        self._cached = len(self._tree)
-        return torch.stack([states[row.tip] for row in self._rows])
+    def _take(self, row: _Row, picks: Sequence[tuple[int, float]]) -> None:
+        """A pick counts if every guess before it was right."""
+        tokens, left = row.conversation.tokens, row.conversation.guessed
+        for token, logprob in picks:
+            known = len(tokens) - left
+            self._lookahead.note_drawn([*tokens[max(0, known - _TO_TELL_APART) : known], token])
+            row.append(token, logprob, row.allowed())
+            if not left or token != tokens[known] or row.sample.ended or row.allowed():
+                break
+            left -= 1
+        self._decoder.rewind(row.conversation, left)
+        tokens.append(row.sample.tokens[-1])
 
-    def _prune(self) -> None:
-        """Forget the nodes that no reply follows from, since attention pays for every node."""
-        old, self._tree = self._tree, TokenTree()
-        live = np.flatnonzero(old.visible([row.tip for row in self._rows]).any(axis=0)).tolist()
-        new = {ROOT: ROOT}
-        for node in live:
-            new[node] = self._tree.extend(new[old.parents[node]], old.tokens[node])
-        for row in self._rows:
-            row.tip = new[row.tip]
-        cached = [node for node in live if node < self._cached]
-        self._cache.renumber(cached)
-        self._cached = len(cached)
-        self._prune_at = len(live) + max(_SLACK_NODES, len(live) // 4)
+    def _admit(self) -> None:
+        """Each is counted at the length that it may reach. One alone is always let in."""
+        while self._waiting and len(self._rows) < self._base.settings.batch_size:
+            draw = self._waiting[0].draw
+            length = len(draw.prompt) - self._decoder.held_once(draw.prompt) + draw.max_tokens
+            most, longest = max(self._most, len(self._rows) + 1), max(self._longest, length)
+            if most > 1 and most * longest > self._base.cache_tokens:
+                if self._rows:
+                    return
+                self._decoder, self._most, self._longest = self._base.decoder(), 0, 0
+            else:
+                self._most, self._longest = most, longest
+                self._rows.append(self._waiting.popleft())
 
 
 def _pick(
-    logprobs_NV: Tensor, temperatures: Sequence[float], uniforms: Sequence[float]
+    logprobs_BV: Tensor, temperatures: Sequence[float], uniforms: Sequence[float]
 ) -> list[tuple[int, float]]:
     """A token from each row, with its log-probability: the likeliest, or one by inverse CDF."""
-    best_N, tokens_N = logprobs_NV.max(-1)
-    if not best_N.isfinite().all():
+    best_B, tokens_B = logprobs_BV.max(-1)
+    if not best_B.isfinite().all():
         raise Diverged("the model's output is not finite")
     if any(temperatures):
-        cumulative_NV = logprobs_NV.exp().cumsum(-1)
+        cumulative_BV = logprobs_BV.exp().cumsum(-1)
         # In (0, total], so that the first token to reach it has a probability above 0.
-        target_N1 = (1 - cumulative_NV.new_tensor(uniforms)).clamp(min=1e-9)[:, None]
-        drawn_N = torch.searchsorted(cumulative_NV, target_N1 * cumulative_NV[:, -1:])[:, 0]
-        tokens_N = torch.where(best_N.new_tensor(temperatures) > 0, drawn_N, tokens_N)
-    chosen_N = logprobs_NV.gather(1, tokens_N[:, None])[:, 0]
-    return list(zip(tokens_N.tolist(), chosen_N.tolist(), strict=True))
+        target_B1 = (1 - cumulative_BV.new_tensor(uniforms)).clamp(min=1e-9)[:, None]
+        drawn_B = torch.searchsorted(cumulative_BV, target_B1 * cumulative_BV[:, -1:])[:, 0]
+        tokens_B = torch.where(best_B.new_tensor(temperatures) > 0, drawn_B, tokens_B)
+    chosen_B = logprobs_BV.gather(1, tokens_B[:, None])[:, 0]
+    return list(zip(tokens_B.tolist(), chosen_B.tolist(), strict=True))

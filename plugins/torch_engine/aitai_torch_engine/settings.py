@@ -1,27 +1,43 @@
 """The engine's settings, and the models that it is known to train."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from aitai import Settings
+from aitai import Settings, ToolCalls
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODELS = (SMALL, "HuggingFaceTB/SmolLM2-360M-Instruct")
-ARCHITECTURES = ("llama", "qwen3")
 
 
 class EngineSettings(Settings):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """`auto` takes CUDA, then MPS, then the CPU."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
-    """The base model's precision. `auto` is bfloat16 on CUDA, and on CPUs that compute in it."""
+    """The base model's precision. `auto` takes the faster, and a resumed run keeps its own."""
+    tool_calls: ToolCalls = "auto"
+    """How the model writes calls. `auto` is its own format if it has one, and else `compact`."""
     pack_weights: bool = True
     """Has no effect. It is accepted so that older settings and stored runs still load."""
     batch_size: int = Field(default=32, ge=1)
     """Conversations sampled at once. On a CPU, the agent's are sampled one by one."""
-    micro_batch_tokens: int = Field(default=384, ge=16)
-    """About how many tokens' activations a backward pass holds. Lower it to save memory."""
+    micro_batch_tokens: int | None = Field(default=None, ge=16)
+    """Tokens in one pass through the model. Default: 384, or 2048 on CUDA. It bounds memory."""
+    cache_gb: float | None = Field(default=None, gt=0)
+    """Sampling holds no more conversations than fit in this. Default: 2, or 30% of a CUDA GPU."""
+    lookahead: int = Field(default=4, ge=0)
+    """Guessed tokens that a reply may check in one pass. They save passes, and change no odds."""
+    merge_adapters: bool = True
+    """Whether a job's float32 model of up to 1.5 GB samples from a copy with its LoRA merged in."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_a_stored_runs_calls(cls, values: Any) -> Any:
+        """A run stores every key, so such a table is from before models had other formats."""
+        stored = {"device", "dtype", "pack_weights", "batch_size", "micro_batch_tokens"}
+        if isinstance(values, dict) and stored <= values.keys():
+            return {"tool_calls": "hermes"} | values
+        return values
 
 
 class OuterSettings(EngineSettings):

@@ -1,0 +1,91 @@
+"""Tool calls for a model that has no format of its own."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from aitai.chat.call_line import is_call, read_call, write_call
+from aitai.chat.messages import Message, Request, ToolCall, ToolSpec
+from aitai.chat.syntax import Syntax, one_call_a_turn
+
+
+class CompactSyntax(Syntax):
+    """Calls and results are lines of one assistant message:
+
+        get(Zoe, boss) -> Max
+        get(Max, city) -> Lima
+        Answer: Lima
+
+    The model writes a line up to its closing bracket, and the rest of it is the tool's result.
+    A line that isn't a call is the final reply. After `Answer:`, more lines may follow.
+    """
+
+    name = "compact"
+    ends_by_text = True
+    _ANSWER = re.compile(r"(?i)\banswer:")
+
+    def template_inputs(self, request: Request) -> dict[str, Any]:
+        return {"conversation": self._with_roles_it_has(self._chat(request)[0])}
+
+    def render(self, request: Request) -> str:
+        return self._template(request) + self._chat(request)[1]
+
+    def ends_turn(self, text: str, tools: Sequence[ToolSpec]) -> bool:
+        if not tools:
+            return False
+        line, line_end, _ = text.lstrip().partition("\n")
+        return is_call(text) or (bool(line_end) and not self._ANSWER.search(line))
+
+    def parse(self, text: str, tools: Sequence[ToolSpec]) -> Message:
+        if tools and (call := read_call(text, tools)):
+            return Message(role="assistant", tool_calls=(call,))
+        return Message(role="assistant", content=text.strip())
+
+    def sayable(self, messages: Sequence[Message], opening: Request) -> list[Message]:
+        """With tools, a turn is a single call with no words beside it, or the reply."""
+        said = []
+        for message in one_call_a_turn(messages):
+            if message.role == "assistant" and not message.tool_calls:
+                content = message.content.strip()
+                if opening.tools:
+                    content = self._one_line_until_the_answer(content)
+                message = Message(role="assistant", content=content)
+            said.append(message)
+        return said
+
+    def write(self, turn: Message, request: Request) -> str:
+        return write_call(turn.tool_calls[0], request.tools) if turn.tool_calls else turn.content
+
+    def _one_line_until_the_answer(self, reply: str) -> str:
+        found = self._ANSWER.search(reply)
+        end = found.end() if found else len(reply)
+        return " ".join(line for line in reply[:end].split("\n") if line.strip()) + reply[end:]
+
+    @staticmethod
+    def _chat(request: Request) -> tuple[list[dict[str, Any]], str]:
+        """The whole messages, and the lines of an assistant's message that is still open."""
+        chat: list[dict[str, Any]] = []
+        lines = ""
+        calls: dict[str, ToolCall] = {}
+        for message in request.messages:
+            if message.role == "tool":
+                call = calls.get(message.tool_call_id)
+                written = write_call(call, request.tools) if call else ""
+                lines += f"{written} -> {message.content}\n"
+            elif message.tool_calls:
+                calls = {call.id: call for call in message.tool_calls}
+                if message.content:
+                    lines += f"{message.content}\n"
+            elif message.role == "assistant":
+                chat.append({"role": "assistant", "content": lines + message.content})
+                lines = ""
+            else:
+                if lines:
+                    chat.append({"role": "assistant", "content": lines})
+                chat.append({"role": message.role, "content": message.content})
+                lines = ""
+        if request.tools:
+            listing = [f"{tool.signature}: {tool.description}" for tool in request.tools]
+            system = [chat.pop(0)["content"]] if chat and chat[0]["role"] == "system" else []
+            chat.insert(0, {"role": "system", "content": "\n".join([*system, "Tools:", *listing])})
+        return chat, lines

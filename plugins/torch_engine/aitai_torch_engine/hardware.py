@@ -1,0 +1,84 @@
+"""What the settings come to on this machine: the device, the precision and the sizes."""
+
+import contextlib
+import platform
+import time
+
+import torch
+
+import aitai
+from aitai import AitaiError
+from aitai_torch_engine.settings import EngineSettings
+
+_CPU_NODES, _GPU_NODES = 384, 2048
+_CPU_CACHE_BYTES, _GPU_CACHE_SHARE = 2e9, 0.3
+_ROWS, _INNER, _OUTER = 256, 576, 1536
+
+
+def device(settings: EngineSettings) -> str:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
+    name = next(d for d in present if present[d]) if settings.device == "auto" else settings.device
+    if not present[name]:
+        raise AitaiError(f"torch finds no '{name}' device. Set the torch engine's device to auto.")
+    return name
+
+
+def dtype(settings: EngineSettings) -> str:
+    if settings.dtype != "auto":
+        return settings.dtype
+    if device(settings) == "cuda":
+        fast = torch.cuda.is_bf16_supported(including_emulation=False)
+    elif device(settings) == "cpu" and torch.cpu._is_avx512_bf16_supported():
+        # Some CPUs have the instructions, and are slower with them.
+        fast = cpu_peak("bfloat16") > cpu_peak("float32")
+    else:
+        fast = False
+    return "bfloat16" if fast else "float32"
+
+
+def keeping(settings: EngineSettings, scorer: str | None) -> EngineSettings:
+    """`auto` becomes the precision that a run has had so far, if that was on this device."""
+    if scorer and settings.dtype == "auto":
+        for name in ("float32", "bfloat16"):
+            if f", {device(settings)}, {name}," in scorer:
+                return settings.model_copy(update={"dtype": name})
+    return settings
+
+
+def max_nodes(settings: EngineSettings) -> int:
+    return settings.micro_batch_tokens or (_GPU_NODES if device(settings) == "cuda" else _CPU_NODES)
+
+
+def cache_bytes(settings: EngineSettings) -> float:
+    if settings.cache_gb:
+        return settings.cache_gb * 1e9
+    if device(settings) == "cuda":
+        return _GPU_CACHE_SHARE * float(torch.cuda.get_device_properties().total_memory)
+    return _CPU_CACHE_BYTES
+
+
+def cpu_peak(dtype: str) -> float:
+    """One thread's operations a second. Measured once, so that a seed gives one run here."""
+    path = aitai.cache_folder() / "pace" / f"{platform.node()}-{dtype}"
+    with contextlib.suppress(OSError, ValueError):
+        return float(path.read_text())
+    peak = _measure_peak(dtype)
+    with contextlib.suppress(OSError):
+        aitai.write_text(path, str(peak))
+    return peak
+
+
+def _measure_peak(dtype: str) -> float:
+    """The best of many short products, which other programs hardly disturb."""
+    inputs = torch.ones(_ROWS, _INNER, dtype=getattr(torch, dtype))
+    weights = torch.ones(_OUTER, _INNER, dtype=inputs.dtype)
+    threads, seconds = torch.get_num_threads(), []
+    torch.set_num_threads(1)
+    try:
+        for _ in range(100):
+            started = time.perf_counter()
+            torch.nn.functional.linear(inputs, weights)
+            seconds.append(time.perf_counter() - started)
+    finally:
+        torch.set_num_threads(threads)
+    return 2 * _ROWS * _INNER * _OUTER / min(seconds)
