@@ -9,9 +9,9 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PROJECTS := $(wildcard core/pyproject.toml backends/*/pyproject.toml plugins/*/pyproject.toml \
 	task_families/*/pyproject.toml)
 MEMBERS := $(patsubst %/pyproject.toml,./%,$(PROJECTS))
-# `make run` leaves out what only a run at full scale needs.
+# `make run` leaves out the extras.
 EXTRAS := ./plugins/tinker ./plugins/prime_rl ./plugins/gpu_ladder ./backends/ssh \
-	./backends/runpod ./backends/skypilot ./backends/slurm
+	./backends/runpod ./backends/skypilot ./backends/slurm ./task_families/reasoning_gym
 # The folders first, sharing one hatchling, which saves minutes. Then what they depend on.
 editable = $(PIP) --no-build-isolation --no-deps $(1:%=--editable %) \
 	&& $(PIP) $(shell sed -n 's/^name = "\(.*\)"/\1/p' $(1:%=%/pyproject.toml))

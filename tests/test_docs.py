@@ -95,6 +95,8 @@ def test_the_tutorials_plugins_run_together(tutorial, command, tiny_model, tmp_p
     sampled = command("family", "sample", "sums.qa", "--split=train", "--n=40", "--json", env=env)
     assert len(json.loads(sampled.stdout)) == 28
 
+    assert " x 7?" in command("family", "sample", "times:7", env=env).stdout
+
     aitai.new_job("job", "multi_hop")
     with (tmp_path / "job/job.toml").open("a") as file:
         file.write("\n[prime_rl.trainer.model.lora]\nrank = 32\n")

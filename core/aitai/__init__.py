@@ -7,11 +7,13 @@ from aitai.api import (
     InvalidJob,
     check_job,
     evaluate_agent,
+    export_family,
     measure_baselines,
     new_job,
     plan,
     run,
     run_job,
+    run_seeds,
     teach,
 )
 from aitai.authoring.checks import FamilyReport, check_family
@@ -29,6 +31,8 @@ from aitai.base.errors import (
     UsageError,
     WorkerLost,
     closest,
+    explain,
+    suggest,
 )
 from aitai.base.files import (
     append_line,
@@ -61,6 +65,7 @@ from aitai.chat.messages import (
 from aitai.chat.rollout import Rollout, roll_out
 from aitai.chat.syntax import Syntax, ToolCalls
 from aitai.chat.syntax_choice import syntax_for
+from aitai.chat.toolbox import RawTool
 from aitai.cli import options
 from aitai.cli.display import output as terminal
 from aitai.cli.display.watch import watching
@@ -70,6 +75,7 @@ from aitai.controller.launch import resume
 from aitai.controller.observer import Observer
 from aitai.controller.planning import Plan
 from aitai.controller.rescoring import Rescoring, rescore
+from aitai.controller.screening import screen
 from aitai.controller.step_pipeline import StepPipeline
 from aitai.controller.turn_by_turn import TurnByTurn
 from aitai.episodes.driving import DrivingAgent
@@ -82,7 +88,8 @@ from aitai.families.item_score import item_score
 from aitai.families.jsonl import jsonl_family
 from aitai.families.names import FIRST_NAMES
 from aitai.families.portable import write_runtime
-from aitai.families.scoring import Example, Scores, Verdict, evaluate
+from aitai.families.scoring import Example, Scores, Verdict, evaluate, judge_rollout
+from aitai.families.task_file import files_beside
 from aitai.jobs.advantages import group_advantages
 from aitai.jobs.blame import result_of
 from aitai.jobs.brief import Brief, Episode
@@ -119,6 +126,7 @@ from aitai.plugins.interfaces import (
     Diagnosis,
     EpisodeTool,
     Expense,
+    FamilySource,
     GpuLadder,
     InnerTrainer,
     JobFormat,
@@ -157,6 +165,8 @@ from aitai.store.records import (
     StepRecord,
 )
 from aitai.store.run_folder import RunFolder
+from aitai.store.screening import Screened
+from aitai.store.seed_spread import SeedFigure, across_seeds
 from aitai.store.task_copy import task_files, with_task_in
 from aitai.store.verdict import TeachVerdict, teach_verdict
 
@@ -173,15 +183,21 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "load_run_settings",
     "teach",
     "run",
+    "run_seeds",
     "resume",
     "evaluate_agent",
     "plan",
     "measure_baselines",
+    "screen",
+    "export_family",
     "new_job",
     "check_job",
     "run_job",
     "rescore",
     "compare",
+    "across_seeds",
+    "SeedFigure",
+    "Screened",
     "teach_verdict",
     "settings_from",
     "RunFolder",
@@ -217,6 +233,8 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "Family",
     "Item",
     "Tier",
+    "RawTool",
+    "judge_rollout",
     "World",
     "Split",
     "CallTool",
@@ -226,6 +244,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "new_family",
     "jsonl_family",
     "TaskReader",
+    "FamilySource",
     "TaskSettings",
     # For every plugin
     "hookimpl",
@@ -326,11 +345,14 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "task_files",
     "with_task_in",
     "files_beside_tools",
+    "files_beside",
     "cache_folder",
     "chat_messages",
     "chat_tools",
     "check_answer",
     "closest",
+    "suggest",
+    "explain",
     "derive_seed",
     "evaluate",
     "final_answer",

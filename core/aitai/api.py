@@ -4,13 +4,14 @@ import os
 import shutil
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from aitai.base.errors import AitaiError, UsageError
 from aitai.base.files import require_empty
 from aitai.base.seeds import derive_seed
-from aitai.controller import launch, preflight, sizing
+from aitai.controller import launch, preflight, several_seeds, sizing
 from aitai.controller.controller import Controller
 from aitai.controller.observer import Observer
 from aitai.controller.phases import run_phases
@@ -53,6 +54,19 @@ def teach(
     The number of tries and a job's caps, unless the settings give them, are sized for `minutes`.
     """
     return run(sizing.sized(settings, minutes), out, observer)
+
+
+def run_seeds(
+    settings: RunSettings,
+    seeds: Sequence[int],
+    out: str | Path | None = None,
+    observer: Observer | None = None,
+    *,
+    resume: bool = False,
+) -> list[RunFolder]:
+    """`run` for each seed, in `out/seed-N`, and one report. `across_seeds` sums them up."""
+    start = partial(run, observer=observer)
+    return several_seeds.each_seed(settings, seeds, out, observer, start=start, resume=resume)
 
 
 def plan(settings: RunSettings) -> Plan:
@@ -123,15 +137,25 @@ def measure_baselines(settings: RunSettings, observer: Observer | None = None) -
 
 def new_job(folder: str | Path, family: str, settings: RunSettings | None = None) -> None:
     """Write a family's starter job."""
-    folder, plugins = Path(folder), RunPlugins(_seeded(settings or load_settings()))
-    chosen, tier, task = plugins.family(family), plugins.settings.tier, plugins.settings.task
+    folder, plugins = Path(folder), _for_family(family, settings)
+    chosen = plugins.family(plugins.settings.families[0])
+    tier, task = plugins.settings.tier_of(chosen.name), plugins.settings.task
     check_task_settings(task, [chosen.file] if chosen.file else [])
     rules = plugins.rules(chosen)
     require_empty(folder)
     plugins.job_format.write_starter(
         folder, chosen, tier, rules, derive_seed(plugins.seed, "starter")
     )
-    note_family(folder, str(chosen.file or family), tier, task=task)
+    note_family(folder, plugins.settings.place_of(chosen.name), tier, task=task)
+
+
+def export_family(folder: str | Path, family: str, settings: RunSettings | None = None) -> str:
+    """Write a family as a package with a verifiers taskset. Returns the package's name."""
+    plugins = _for_family(family, settings)
+    [chosen], settings = plugins.families, plugins.settings
+    require_empty(Path(folder))
+    tier = settings.tier_of(chosen.name)
+    return plugins.job_format.export_family(Path(folder), chosen, tier, settings)
 
 
 def check_job(
@@ -147,7 +171,8 @@ def check_job(
     # Naming a sandbox that confines nothing is a user's word for their own code.
     elif plugins.sandbox.default and not plugins.job_format.is_shipped(Path(folder), chosen):
         plugins.require_confinement(f"The code in {folder} is not the starter job's")
-    return plugins.job_format.validate(Path(folder), plugins.rules(chosen), plugins.sandbox)
+    job_format = plugins.job_format.for_family(chosen)
+    return job_format.validate(Path(folder), plugins.rules(chosen), plugins.sandbox)
 
 
 def run_job(
@@ -203,6 +228,11 @@ def _kind(settings: RunSettings) -> RunKind:
 def _seeded(settings: RunSettings) -> RunSettings:
     """Outside a run the seed is 0 unless given, so that scores compare and baselines are reused."""
     return settings.model_copy(update={"seed": settings.seed or 0})
+
+
+def _for_family(family: str, settings: RunSettings | None) -> RunPlugins:
+    settings = _seeded(settings or load_settings()).model_copy(update={"families": (family,)})
+    return RunPlugins(with_family_files(settings))
 
 
 def _for_job(folder: Path, family: str | None, settings: RunSettings) -> RunSettings:

@@ -1,5 +1,6 @@
 """The settings of a run. Each plugin's own table is described by that plugin."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -101,7 +102,7 @@ class HeldOutSettings(Settings):
     episodes: int = Field(default=10, ge=1, le=10_000)
     """In one evaluation, on each family."""
     families: Names = ()
-    """What it is evaluated on. Default: every installed family that is held out."""
+    """What it is evaluated on. Default: the held-out family that comes with aitai."""
 
 
 class PoolSettings(Settings):
@@ -147,9 +148,13 @@ class RunSettings(Settings):
     overlap: int = Field(default=0, ge=0, le=4)
     """Later steps that may start before a step ends, with weights that many updates old."""
     families: Names = ()
-    """What the agent trains on. Default: every installed family that isn't held out."""
+    """What the agent trains on. `NAME@TIER` sets one's tier. Default: aitai's own five."""
     family_files: dict[str, Path] = Field(default_factory=dict)
     """The file of each family that was given by its path."""
+    family_places: dict[str, str] = Field(default_factory=dict)
+    """What its source was asked for, for each family whose name doesn't say, such as a folder."""
+    family_tiers: dict[str, str] = Field(default_factory=dict)
+    """The tier of each family that has its own."""
     teach: bool = False
     """Each step is one try at one task, which sees the earlier ones. The agent doesn't learn."""
     starter_first: bool = False
@@ -201,11 +206,27 @@ class RunSettings(Settings):
     gpu_ladders: PluginTables = Field(default_factory=dict)
     inner_trainers: PluginTables = Field(default_factory=dict)
     outer_trainers: PluginTables = Field(default_factory=dict)
+    family_sources: PluginTables = Field(default_factory=dict)
     task_readers: PluginTables = Field(default_factory=dict)
     job_formats: PluginTables = Field(default_factory=dict)
     sandboxes: PluginTables = Field(default_factory=dict)
     reporters: PluginTables = Field(default_factory=dict)
     rewards: PluginTables = Field(default_factory=dict)
+
+    def tier_of(self, family: str) -> str:
+        return self.family_tiers.get(family, self.tier)
+
+    def place_of(self, family: str) -> str:
+        """What the registry is asked for, to get a family by its name in the run."""
+        return str(self.family_files.get(family) or self.family_places.get(family, family))
+
+    def listed(self, families: Sequence[str], most: int | None = 8) -> str:
+        """Their names with their tiers, for a line of text."""
+        own = self.family_tiers
+        names = [f"{name}@{own[name]}" if name in own else name for name in families[:most]]
+        more = f" and {len(families) - len(names)} more" if len(families) > len(names) else ""
+        rest = "" if all(name in own for name in families) else f" ({self.tier})"
+        return ", ".join(names) + more + rest
 
     @property
     def start(self) -> str | None:

@@ -89,14 +89,15 @@ async def _job(plugins: RunPlugins, root: Path, name: str) -> Work:
     family, job = plugins.families[0], root / name / JOB
     rules = plugins.rules(family)
     plugins.job_format.write_template(job, rules)
-    spec = (await asyncio.to_thread(plugins.job_format.validate, job, rules, plugins.sandbox)).spec
+    validate = plugins.job_format.for_family(family).validate
+    spec = (await asyncio.to_thread(validate, job, rules, plugins.sandbox)).spec
     assert spec is not None
     return Work(
         id=name,
         kind="train",
         folder=name,
         family=family.name,
-        tier=plugins.settings.tier,
+        tier=plugins.settings.tier_of(family.name),
         model=spec.model,
         job=spec,
     )

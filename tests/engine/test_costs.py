@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aitai_torch_engine import TorchInnerTrainer, grpo, hardware, slots
+from aitai_torch_engine import TorchInnerTrainer, grpo, hardware, slots, threads
 from aitai_torch_engine.sampler import Sampler
 from aitai_torch_engine.samples import Draw, Sample
 from aitai_torch_engine.settings import EngineSettings
@@ -122,3 +122,13 @@ def test_auto_takes_the_faster_precision_and_a_run_keeps_its_own(monkeypatch, sp
         earlier = TorchInnerTrainer(EngineSettings(device="cpu", dtype=dtype)).scorer()
         trainer.keep_to(earlier)
         assert trainer.scorer() == earlier
+
+
+@pytest.mark.parametrize(
+    ("idle", "ours", "count"), [(4, 3.6, 4), (1.9, 1, 3), (0, 1.3, 1), (0, 0.3, 1)]
+)
+def test_threads_follow_the_cores_that_other_programs_leave(idle, ours, count):
+    assert (
+        threads.worth_using(threads.Reading(5, 5, 5), threads.Reading(6, 5 + idle, 5 + ours), 4)
+        == count
+    )

@@ -2,11 +2,7 @@
 
 import asyncio
 import json
-import os
-import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -15,9 +11,9 @@ import aitai
 from aitai import RunPlugins, ToolCall, say
 from aitai_prime_rl.bridge import Bridge
 from aitai_prime_rl.config import PROXY_ENV
-from support import servers
 from support.jobs import edit
 from support.policies import Scripted, call
+from support.runner_plays import under_the_runner
 
 pytestmark = pytest.mark.slow
 MAX_TURNS = 6
@@ -41,29 +37,6 @@ def scripts(rows):
         (oracle(rows[3]) * MAX_TURNS)[:MAX_TURNS],
         [*oracle(rows[4]), answer(rows[4]).model_copy(update={"cut_off": True})],
     ]
-
-
-def completion(by_prompt, request):
-    messages = request["messages"]
-    asked = max(i for i, message in enumerate(messages) if message["role"] == "user")
-    turn = sum(message["role"] == "assistant" for message in messages[asked:])
-    reply = by_prompt[messages[asked]["content"]][turn]
-    calls = [
-        {"id": f"c{turn}{i}", "type": "function", "function": c.model_dump(exclude={"id"})}
-        for i, c in enumerate(reply.message.tool_calls)
-    ]
-    choice = {
-        "index": 0,
-        "message": {
-            "role": "assistant",
-            "content": reply.message.content,
-            "tool_calls": calls or None,
-        },
-        "finish_reason": "length" if reply.cut_off else "tool_calls" if calls else "stop",
-    }
-    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
-    about = {"id": "x", "object": "chat.completion", "created": 0, "model": "scripted"}
-    return 200, about | {"choices": [choice], "usage": usage}
 
 
 async def play_ours(host, plays):
@@ -90,21 +63,6 @@ async def play_ours(host, plays):
     return await aitai.map_concurrently(play, range(host.load_tasks(len(plays))))
 
 
-def under_the_runner(repository, rows, plays, env, variables):
-    by_prompt = {row["prompt"]: play for row, play in zip(rows, plays, strict=False)}
-    with servers.serve(partial(completion, by_prompt)) as url:
-        runner = repository / "tests/support/verifiers_runner.py"
-        done = subprocess.run(
-            [sys.executable, "-P", runner, f"{url}/v1", str(len(plays)), json.dumps(env)],
-            env=os.environ | {"HOME": str(Path.cwd()), "STAND_IN_KEY": "none"} | variables,
-            capture_output=True,
-            text=True,
-            timeout=400,
-        )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
-
-
 @pytest.fixture(params=["multi_hop", "ledger"])
 def played(request, tmp_path):
     """The job, its first rows, a play for each, and what aitai's host made of those."""
@@ -118,19 +76,20 @@ def played(request, tmp_path):
         assert host.tools() == plugins.registry.family(request.param).toolbox.specs
         assert ours[0]["reward"] == 2.25
         assert len({row["reward"] for row in ours}) >= 4
-        yield SimpleNamespace(job=job, rows=rows, plays=plays, ours=ours, host=host)
+        by_prompt = {row["prompt"]: play for row, play in zip(rows, plays, strict=False)}
+        yield SimpleNamespace(job=job, by_prompt=by_prompt, plays=plays, ours=ours, host=host)
 
 
-def test_rewards_and_tool_results_equal_the_runners(played, repository):
+def test_rewards_and_tool_results_equal_the_runners(played):
     agent = {"harness": {"id": "null"}, "runtime": {"type": "subprocess"}, "max_turns": MAX_TURNS}
     env, path = {"taskset": {"id": "job_env"}, "agent": agent}, {"PYTHONPATH": str(played.job)}
-    assert played.ours == under_the_runner(repository, played.rows, played.plays, env, path)
+    assert played.ours == under_the_runner(played.by_prompt, env, path)
 
 
-def test_the_proxy_that_prime_rl_gets_gives_the_jobs_own_rewards(played, repository):
+def test_the_proxy_that_prime_rl_gets_gives_the_jobs_own_rewards(played):
     bridge = Bridge(played.host, len(played.plays), MAX_TURNS)
     with bridge.serving() as variables:
-        theirs = under_the_runner(repository, played.rows, played.plays, PROXY_ENV, variables)
+        theirs = under_the_runner(played.by_prompt, PROXY_ENV, variables)
     assert bridge.failure is None and bridge.tokens > 0
     for key in ("errors", "reward", "results", "tools"):
         assert [row[key] for row in theirs] == [row[key] for row in played.ours]

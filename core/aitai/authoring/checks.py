@@ -238,7 +238,7 @@ class _TierChecks:
         )
         with tempfile.TemporaryDirectory(prefix="aitai-") as folder:
             job_format.write_starter(Path(folder), self.family, self.tier, rules, seed=0)
-            validation = job_format.validate(Path(folder), rules, sandbox)
+            validation = job_format.for_family(self.family).validate(Path(folder), rules, sandbox)
         return _verdict(validation.valid, "it validates" if validation.valid else str(validation))
 
 

@@ -2,12 +2,24 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ValidationError, create_model
 
 from aitai.chat.guarded_tool import GuardedTool, as_text
 from aitai.chat.messages import ToolCall, ToolSpec
+
+
+@dataclass(frozen=True, eq=False)
+class RawTool:
+    """A tool that has a schema of its own, and checks a call's arguments itself."""
+
+    spec: ToolSpec
+    run: Callable[[Any, ToolCall], str]
+
+    def __call__(self, state: Any, call: ToolCall) -> str:
+        return self.run(state, call)
 
 
 class Toolbox:
@@ -21,7 +33,9 @@ class Toolbox:
         self, functions: Iterable[Callable[..., Any]], seconds: float | None = None
     ) -> None:
         """With `seconds`, a tool that raises or takes longer gives an error text."""
-        self._functions = {function.__name__: function for function in functions}
+        given = list(functions)
+        self._raw = {tool.spec.name: tool for tool in given if isinstance(tool, RawTool)}
+        self._functions = {f.__name__: f for f in given if not isinstance(f, RawTool)}
         self._callables = {
             name: function if seconds is None else GuardedTool(function, seconds)
             for name, function in self._functions.items()
@@ -34,10 +48,12 @@ class Toolbox:
                 parameters=self._models[name].model_json_schema(),
             )
             for name, function in self._functions.items()
-        )
+        ) + tuple(tool.spec for tool in self._raw.values())
 
     def call(self, state: Any, call: ToolCall) -> str:
         """The tool's result as text. A bad call gets an error text, so the model can try again."""
+        if call.name in self._raw:
+            return self._raw[call.name](state, call)
         if call.name not in self._functions:
             return f"error: unknown tool {call.name!r}"
         try:

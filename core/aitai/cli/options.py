@@ -34,6 +34,21 @@ max_usd = click.option("--max-usd", type=float, metavar="X", help="Stop before s
 resume = click.option("--resume", is_flag=True, help="Go on with the stopped run in --out.")
 
 
+def seed(text: str) -> Callable[[F], F]:
+    """--seed, for a command that takes one. click would keep the last of several in silence."""
+
+    def only_one(_: object, __: object, seeds: tuple[int, ...]) -> int | None:
+        if len(seeds) > 1:
+            raise click.BadParameter("give it once. `aitai run` and `aitai eval` take several.")
+        return next(iter(seeds), None)
+
+    return click.option("--seed", type=int, multiple=True, callback=only_one, help=text)
+
+
+def seeds(text: str) -> Callable[[F], F]:
+    return click.option("--seed", "seeds", type=click.IntRange(0), multiple=True, help=text)
+
+
 def _as_job_table(_: object, __: object, models: tuple[str, ...]) -> dict[str, list[str]] | None:
     places = [str(Path(model).absolute()) if Path(model).is_dir() else model for model in models]
     return {"models": places} if places else None

@@ -1,5 +1,6 @@
 """A run's untrained scores. Each is measured once, on a worker, and then read from the folder."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -21,6 +22,7 @@ class Baselines:
     ) -> None:
         self._plugins, self._folder, self._pool, self._observer = plugins, folder, pool, observer
         self._known: dict[str, dict[str, Baseline]] = defaultdict(dict)
+        self._measuring: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         for baseline in folder.baselines():
             self._known[baseline.family][baseline.model.name] = baseline
 
@@ -29,25 +31,34 @@ class Baselines:
         return self._known[family]
 
     async def measure(self, families: Sequence[str]) -> list[Baseline]:
-        models = self._plugins.limits.models
-        pairs = [(family, *each) for family in families for each in enumerate(models, 1)]
-        new = [family for family in families if family not in self._known]
-        found = await map_concurrently(lambda pair: self._measure(*pair), pairs)
-        for family in new:
-            self._warn_if_extreme(family)
-        return found
+        """Those that aren't known yet. Episodes that ask at once wait for one measurement."""
+        found = await map_concurrently(self._of_family, families)
+        return [baseline for baselines in found for baseline in baselines]
+
+    async def _of_family(self, family: str) -> list[Baseline]:
+        async with self._measuring[family]:
+            models, known = self._plugins.limits.models, self._known[family]
+            missing = [pair for pair in enumerate(models, 1) if pair[1] not in known]
+            if missing:
+                is_new = not known
+                await map_concurrently(lambda pair: self._measure(family, *pair), missing)
+                if is_new:
+                    self._warn_if_extreme(family)
+            return [known[model] for model in models]
 
     async def _measure(self, family: str, number: int, model: str) -> Baseline:
-        if model in self._known[family]:
-            return self._known[family][model]
+        # A run keeps to one revision and one scorer, however late a family first comes up.
+        earlier = next((each[model] for each in self._known.values() if model in each), None)
         settings = self._plugins.settings
         work = Work(
             id=f"baseline-{family}-{number}",
             kind="baseline",
             folder=".",
             family=family,
-            tier=settings.tier,
+            tier=settings.tier_of(family),
             model=model,
+            revision=earlier.model.revision if earlier else None,
+            scorer=earlier.scorer if earlier else None,
             split=settings.evaluation.split,
         )
         result = await self._pool.submit(work)

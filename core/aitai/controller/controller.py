@@ -81,6 +81,7 @@ class Controller(RunControl):
     async def play(self, episode: Episode, model: Policy | None = None) -> EpisodeRecord:
         if episode.id in self._finished:
             return self._finished[episode.id]
+        await self._baselines.measure([episode.brief.family])
         submission = self.folder.submission(episode.id)
         submission = submission or await self._writing.write(self.open(episode), model)
         del model  # It may hold this conversation's cache, and the job can be hours in the queue.
@@ -94,6 +95,7 @@ class Controller(RunControl):
     ) -> EpisodeRecord:
         """Train and score the episode's job if it is valid, then record and reward the episode."""
         self._playing.add(episode.id)
+        await self._baselines.measure([episode.brief.family])
         baselines = self._baselines.of(episode.brief.family)
         record = await self._finishing.finish(episode, submission, baselines, agent)
         self._playing.remove(episode.id)

@@ -45,7 +45,7 @@ def _commonest(
 ) -> CommonestAnswer | None:
     train = islice(family.stream(tier, "train"), _TRAIN_ROWS if family.splits else _GENERATED_ITEMS)
     counts = Counter(item.answer for item in train)
-    if not counts:
+    if not counts or family.judge:
         return None
     [(answer, _)] = counts.most_common(1)
     values = [family.score(copy.deepcopy(item.world), answer, item.answer) for item in sealed]

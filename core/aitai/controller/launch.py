@@ -19,6 +19,7 @@ from aitai.controller.planning import Plan, plan_of
 from aitai.controller.scoring_changes import forget_scoring, require_same_scoring
 from aitai.episodes import schedule
 from aitai.episodes.briefing import instructions
+from aitai.plugins.interfaces import Reporter
 from aitai.plugins.registry import Registry
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.settings import RunSettings
@@ -170,10 +171,17 @@ def _log_unless_interrupt(loop: asyncio.AbstractEventLoop, context: dict[str, An
 
 
 def _report(plugins: RunPlugins, folder: RunFolder, observer: Observer) -> None:
+    if folder.episodes():
+        report(plugins, observer, lambda reporter: reporter.write(folder))
+
+
+def report(
+    plugins: RunPlugins, observer: Observer, write: Callable[[Reporter], Path | None]
+) -> None:
     """The run is over, so a reporter that fails costs it nothing."""
-    for entry in plugins.registry.entries("reporters") if folder.episodes() else ():
+    for entry in plugins.registry.entries("reporters"):
         try:
-            if path := plugins.make("reporters", entry.name).write(folder):
+            if path := write(plugins.make("reporters", entry.name)):
                 observer.on_report(path)
         except Exception as error:
             observer.on_warning(f"Warning: the {entry.name} report failed: {explain(error)}")

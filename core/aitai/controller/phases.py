@@ -21,11 +21,14 @@ async def run_phases(controller: Controller) -> RunFolder:
     else:
         later = schedule.held_out_steps(info.settings)
         checkpoints = {n: str(folder.checkpoint(n)) if n else info.settings.start for n in later}
-    families = [family for step in controller.steps for family in controller.families_of(step)]
-    if checkpoints:
-        families += plugins.held_out_families
+    families = [family for step in controller.steps[:1] for family in controller.families_of(step)]
+    named = [*plugins.families, *(plugins.held_out_families if checkpoints else ())]
+    # Any other family is measured when it first comes up. A user's file may yet be refused.
+    families += [family for family in named if family.file]
     # Those of finished episodes are known already, unless they are being measured again.
     families += [plugins.family(episode.family) for episode in folder.episodes()]
+    if checkpoints:
+        families += plugins.held_out_families[:1]
     await controller.measure_baselines(list({f.name: f for f in families}.values()))
     final = {n: checkpoints.pop(n) for n in list(checkpoints) if n == info.planned_steps > 0}
     # Side by side, so that held-out jobs share the pool with the next step's.

@@ -19,8 +19,8 @@ def check(plugins: RunPlugins, *, offline: bool = False) -> None:
     if settings.held_out.every:
         families += plugins.held_out_families
     for family in families:
-        _require_same_items(family, settings.tier)
-        winnable.check_oracle(family, settings.tier)
+        _require_same_items(family, settings.tier_of(family.name))
+        winnable.check_oracle(family, settings.tier_of(family.name))
         if family.file:
             _require_hidden_items(plugins, family)
             # On any other backend, the first worker may already cost money.
@@ -58,4 +58,4 @@ def _require_fit(plugins: RunPlugins, family: Family) -> None:
                 found = plugins.inner_trainer.tokenizer(model)
         if found:
             calls = plugins.inner_trainer.tool_calls
-            winnable.check_fit(family, plugins.settings.tier, model, *found, calls)
+            winnable.check_fit(family, plugins.settings.tier_of(family.name), model, *found, calls)

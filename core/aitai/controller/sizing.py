@@ -100,10 +100,10 @@ def _with_defaults(settings: S, **defaults: Any) -> S:
 
 def _starter_size(plugins: RunPlugins) -> float:
     [family], job_format = plugins.families, plugins.job_format
-    rules = plugins.rules(family)
+    rules, tier = plugins.rules(family), plugins.settings.tier_of(family.name)
     with tempfile.TemporaryDirectory(prefix="aitai-") as folder:
-        job_format.write_starter(Path(folder), family, plugins.settings.tier, rules, seed=0)
-        validation = job_format.validate(Path(folder), rules, plugins.sandbox)
+        job_format.write_starter(Path(folder), family, tier, rules, seed=0)
+        validation = job_format.for_family(family).validate(Path(folder), rules, plugins.sandbox)
     if not (validation.valid and validation.spec):
         raise UsageError(f"The starter job can't teach {family.name}. {validation}")
     return job_format.size(validation.spec)
@@ -124,7 +124,8 @@ class _Clock:
 
     @classmethod
     def of(cls, plugins: RunPlugins) -> "_Clock | None":
-        [family], tier, limits = plugins.families, plugins.settings.tier, plugins.limits
+        [family], limits = plugins.families, plugins.limits
+        tier = plugins.settings.tier_of(family.name)
         # Any other backend's workers are on machines that this process knows nothing of.
         pace = plugins.inner_trainer.pace(limits.models[0]) if plugins.backend.default else None
         items = list(islice(family.stream(tier, "train"), _SAMPLE))
@@ -133,6 +134,8 @@ class _Clock:
         opening = estimate_tokens(family.opening(tier).messages)
         prompt = fmean(estimate_tokens([Message(role="user", content=i.prompt)]) for i in items)
         reply = fmean(estimate_tokens(family.demonstration(item)) for item in items)
+        if not family.has_oracle:
+            reply = family.tier(tier).max_tokens / 2
         scoring = (prompt / _READING_SPEED_UP + reply) / pace
         confirms = plugins.settings.evaluation.confirm
         return cls(

@@ -39,7 +39,8 @@ async def _try_the_starter(controller: Controller, episode: Episode) -> None:
         job, job_format = folder.episode_folder(episode.id) / JOB, plugins.job_format
         family = plugins.family(brief.family)
         choices = job_format.write_starter(job, family, brief.tier, brief.rules, brief.seed)
-        validation = await asyncio.to_thread(job_format.validate, job, brief.rules, plugins.sandbox)
+        validate = job_format.for_family(family).validate
+        validation = await asyncio.to_thread(validate, job, brief.rules, plugins.sandbox)
         if not validation.valid:
             raise AitaiError(f"The starter job can't teach {family.name}. {validation}")
         kept = {choice.name: option for choice in choices if (option := choice.option_after(()))}

@@ -9,6 +9,7 @@ from string import Template
 from aitai.base.errors import UsageError, suggest
 from aitai.base.files import read_text
 from aitai.chat.completions import chat_messages
+from aitai.chat.lengths import estimate_tokens
 from aitai.chat.messages import Message
 from aitai.episodes.driving import DrivingAgent
 from aitai.families.answers import check_answer, same_answer
@@ -29,21 +30,22 @@ _PILOTS = (
 
 def write_brief(plugins: RunPlugins, family: Family, seed: int, system: str | None = None) -> Brief:
     """`system` is the instructions that a run started with, which it keeps to its end."""
-    tier, rules = plugins.settings.tier, plugins.rules(family)
+    tier, rules = plugins.settings.tier_of(family.name), plugins.rules(family)
     limits, writes = rules.limits, _writes_from_scratch(plugins)
     detailed = is_detailed(plugins)
     items = islice(family.stream(tier, "dev", seed), plugins.settings.episode.dev_items)
     sections = {
         f"Teach a model {family.name}, tier {tier}": [family.description],
         "The evaluation": [
-            f"System prompt: {family.opening(tier).messages[0].content}",
+            f"System prompt: {family.system or 'none'}",
             f"At most {rules.max_turns} replies of {family.tier(tier).max_tokens} tokens, greedy.",
         ],
         "Its tools": [
             f"{tool.name}({_typed(tool.arguments)}): {tool.description}" for tool in rules.tools
         ],
         "Dev items": [
-            _worked(family, item) if writes else f"{item.prompt} => {item.answer}" for item in items
+            _worked(family, item) if writes else f"{item.prompt} => {item.answer or '?'}"
+            for item in items
         ],
         "Base models": list(limits.models),
         "Settings": [
@@ -58,19 +60,25 @@ def write_brief(plugins: RunPlugins, family: Family, seed: int, system: str | No
     if _only_chooses(plugins):  # It can set nothing but its options, and pays for every token.
         del sections["Settings"], sections["Caps"][1:]
     if writes:
-        examples = family.tier(tier).examples
+        examples = family.tier(tier).examples if family.has_oracle else 0
         sections["The evaluation"] += [
             f"Before each item, the model sees {examples} solved dev item(s) as earlier turns.",
-            "Its answer is all that follows the first 'Answer:' in its last reply.",
+            "Its whole conversation is judged."
+            if family.judge
+            else "Its answer is all that follows the first 'Answer:' in its last reply.",
         ]
         if restrictions := plugins.sandbox.restrictions(limits):
             sections["Caps"].append(restrictions)
-        if family.splits:
+        if family.hosted:
+            sections["Dev items"].append("job_env.py plays the train items in data/ as they are.")
+        elif family.splits:
             sections["Dev items"].append("All of the task's train rows are in data/train.jsonl.")
     if detailed:
         sections["The evaluation"] += _details(family, tier)
+        opening = estimate_tokens(family.opening(tier).messages)
         sections["Caps"].append(
-            "Each conversation that is trained on costs all of its tokens, the opening included."
+            "Each conversation that is trained on, a demonstration too, costs all of its tokens. "
+            f"Those include the opening, which has about {opening} before the tools' schemas."
         )
         if plugins.settings.episode.dev_prompts:
             sections["Dev items"].append(
@@ -120,13 +128,16 @@ def is_detailed(plugins: RunPlugins) -> bool:
 
 def _details(family: Family, tier: str) -> list[str]:
     opening = chat_messages(family.opening(tier).messages, reasoning=None)
-    if family.check is check_answer:
+    ending = "One that has no 'Answer:' or hits a cap scores 0."
+    if family.judge:
+        compared, ending = f"The score is from 0 to 1. {inspect.getdoc(family.judge) or ''}", ""
+    elif family.check is check_answer:
         compared = f"It is right if it is the item's answer. {inspect.getdoc(same_answer)}"
     else:
         compared = f"A checker scores it from 0 to 1. {inspect.getdoc(family.check) or ''}"
     return [
         " ".join(compared.split()),
-        "A reply that calls no tool is the last. One that has no 'Answer:' or hits a cap scores 0.",
+        f"A reply that calls no tool is the last. {ending}".strip(),
         "These very messages come before each item's prompt:",
         *(json.dumps(message, ensure_ascii=False) for message in opening),
     ]
@@ -164,9 +175,9 @@ def _worked(family: Family, item: Item) -> str:
     world = world if len(world) <= _MAX_WORLD else f"{world[:_MAX_WORLD]}..."
     calls = [f"{c.name}({c.arguments}) -> {result}" for c, result in family.solution(item).steps]
     lines = [f"Prompt: {item.prompt}"]
-    if item.world:
+    if item.world and not family.hosted:
         lines.append(f"World behind the tools: {world}")
-    return "\n".join([*lines, *calls, f"Answer: {item.answer}", ""])
+    return "\n".join([*lines, *calls, *([f"Answer: {item.answer}"] if item.answer else []), ""])
 
 
 def _typed(arguments: dict[str, dict[str, object]]) -> str:

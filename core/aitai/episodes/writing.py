@@ -139,7 +139,8 @@ class JobWriting:
 
     async def _validate(self, episode: Episode, job: Path) -> Validation:
         self._on_progress(episode.id, Progress(stage="validating"))
-        check, sandbox = self._plugins.job_format.validate, self._plugins.sandbox
+        family = self._plugins.family(episode.brief.family)
+        check, sandbox = self._plugins.job_format.for_family(family).validate, self._plugins.sandbox
         async with self._probes:
             validation = await asyncio.to_thread(check, job, episode.brief.rules, sandbox)
         if not validation.valid:

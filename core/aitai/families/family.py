@@ -18,6 +18,7 @@ from aitai.base.models import Frozen, Settings
 from aitai.base.seeds import derive_seed
 from aitai.chat.guarded_tool import TOOL_SECONDS, as_json
 from aitai.chat.messages import Message, Request, Sampling, ToolCall, tool_result, with_call_ids
+from aitai.chat.rollout import Rollout
 from aitai.chat.toolbox import Toolbox
 from aitai.families.answers import ANSWER_RULE, check_answer
 from aitai.families.item_score import item_score
@@ -83,8 +84,8 @@ class Family:
     """From easiest to hardest."""
     generate: Callable[[random.Random, Any], Item]
     """Makes an item at a tier, with no other source of randomness."""
-    solve: Callable[[dict[str, Any], CallTool], str]
-    """The oracle: from an item's query and the tools to the answer."""
+    solve: Callable[[dict[str, Any], CallTool], str] | None
+    """The oracle: from an item's query and the tools to the answer. With None, only RL teaches."""
     tools: Sequence[Callable[..., Any]] = ()
     """Functions that take the world first. They may change it."""
     check: Callable[[World, str, str], object] = check_answer
@@ -105,16 +106,32 @@ class Family:
     """From an item's query to what a demonstration says before its answer."""
     parts: Callable[[str, str], Mapping[str, float]] | None = None
     """From the model's answer, or "", and the item's to a score for its class or each field."""
+    judge: Callable[[World, Item, Rollout], object] | None = None
+    """In place of `check`: scores the whole rollout, which then needs no `Answer:` line."""
+    lead_in: Callable[[Item], Sequence[Message]] | None = None
+    """The messages of an item's own that come before its prompt."""
+    hosted: bool = False
+    """Its tools and checker can't be copied into a job, which reaches them through its host."""
+    demonstrates: bool = True
+    """Whether jobs are given the oracle's solutions. Worked examples show some regardless."""
+    default: bool = False
+    """Used when the settings name no family. Leave it off, so that installing changes no run."""
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[\w-]+", self.name):
+        if not re.fullmatch(r"(\w+:)?[\w-]+", self.name):
             raise ValueError(f"a family's name is letters, digits, '_' and '-', not {self.name!r}")
         if not self.tiers or not all(isinstance(tier, Tier) for tier in self.tiers.values()):
             raise TypeError(f"the tiers of {self.name} must map at least one name to a Tier")
+        if (self.judge or self.lead_in) and not self.hosted:
+            raise ValueError(f"{self.name} has a judge or a lead_in, so it must be hosted")
 
     @cached_property
     def toolbox(self) -> Toolbox:
         return Toolbox(self.tools, self.tool_seconds)
+
+    @property
+    def has_oracle(self) -> bool:
+        return self.solve is not None
 
     def tier(self, name: str) -> Tier:
         if name not in self.tiers:
@@ -162,6 +179,8 @@ class Family:
         """Run the oracle through the same tools and checker that a model gets."""
         world = copy.deepcopy(item.world)
         steps: list[tuple[ToolCall, str]] = []
+        if self.solve is None:
+            return Solution(steps=(), world=world, answer=item.answer, correct=False)
 
         def call(tool: str, /, **arguments: Any) -> str:
             made = ToolCall.of(tool, **as_json(arguments))
@@ -183,12 +202,22 @@ class Family:
         reply = f"{reasoning}\nAnswer: {solution.answer}".removeprefix("\n")
         return (*messages, Message(role="assistant", content=reply))
 
+    @property
+    def system(self) -> str:
+        """The whole system prompt."""
+        return self.instructions if self.judge else f"{self.instructions} {ANSWER_RULE}"
+
+    def asking(self, item: Item) -> tuple[Message, ...]:
+        """What follows the opening."""
+        before = self.lead_in(item) if self.lead_in else ()
+        return (*before, Message(role="user", content=item.prompt))
+
     def opening(self, tier: str) -> Request:
         """All that comes before an item's prompt: instructions, tools and worked examples."""
         knobs = self.tier(tier)
-        messages = [Message(role="system", content=f"{self.instructions} {ANSWER_RULE}")]
-        for item in self.items(tier, "dev", knobs.examples):
-            messages.append(Message(role="user", content=item.prompt))
+        messages = [Message(role="system", content=self.system)] if self.system else []
+        for item in self.items(tier, "dev", knobs.examples if self.has_oracle else 0):
+            messages += self.asking(item)
             messages += self.demonstration(item, start=len(messages))
         greedy = Sampling(temperature=0, max_tokens=knobs.max_tokens, thinking=knobs.thinking)
         return Request(messages=tuple(messages), tools=self.toolbox.specs, sampling=greedy)

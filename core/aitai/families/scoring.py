@@ -12,10 +12,11 @@ from pydantic import Field, model_validator
 from aitai.base.concurrency import map_concurrently
 from aitai.base.intervals import Estimate, accuracy, paired_gain
 from aitai.base.models import Frozen
-from aitai.chat.messages import Message, Policy, Request
+from aitai.chat.messages import Policy, Request
 from aitai.chat.rollout import Rollout, roll_out
 from aitai.families.answers import final_answer
-from aitai.families.family import Family, Item
+from aitai.families.family import Family, Item, World
+from aitai.families.item_score import item_score
 
 Verdict = Literal["correct", "wrong_answer", "format", "cut_off"]
 
@@ -94,24 +95,34 @@ async def play(
     """Let a policy try one item in a fresh copy of its world, and score its answer."""
     opening = opening or family.opening(tier)
     world = copy.deepcopy(item.world)
-    messages = (*opening.messages, Message(role="user", content=item.prompt))
+    messages = (*opening.messages, *family.asking(item))
     rollout = await roll_out(
         policy,
         opening.model_copy(update={"messages": messages}),
         partial(family.toolbox.call, world),
         family.tier(tier).max_turns,
     )
-    verdict: Verdict
-    if rollout.stop != "answered":
-        verdict, score = "cut_off", 0.0
-    elif (answer := final_answer(rollout.messages[-1].content)) is None:
-        verdict, score = "format", 0.0
-    else:
-        score = family.score(world, answer, item.answer)
-        verdict = "correct" if score == 1 else "wrong_answer"
+    verdict, score = judge_rollout(family, world, item, rollout)
     return Example(
         prompt=item.prompt, answer=item.answer, rollout=rollout, verdict=verdict, score=score
     )
+
+
+def judge_rollout(
+    family: Family, world: World, item: Item, rollout: Rollout
+) -> tuple[Verdict, float]:
+    """As the evaluation does. `world` is as the rollout's calls left it."""
+    if family.judge:
+        score = item_score(family.judge(world, item, rollout), f"judge of {family.name}")
+        if not score and rollout.stop != "answered":
+            return "cut_off", 0.0
+    elif rollout.stop != "answered":
+        return "cut_off", 0.0
+    elif (answer := final_answer(rollout.messages[-1].content)) is None:
+        return "format", 0.0
+    else:
+        score = family.score(world, answer, item.answer)
+    return "correct" if score == 1 else "wrong_answer", score
 
 
 async def attempt(

@@ -28,6 +28,8 @@ def check_oracle(family: Family, tier: str) -> None:
     """The oracle scores 1 within its turns, and the checker gives any answer a valid score."""
     with _as_refusal(family):
         family.opening(tier)
+        if family.judge or not family.has_oracle:
+            return
         items = list(islice(family.stream(tier, "train"), SAMPLE))
         solutions = [family.solution(item) for item in items]
         _require_working_tools(family, solutions)
@@ -49,6 +51,8 @@ def check_fit(
     family: Family, tier: str, model: str, tokenizer: Any, context: int, calls: ToolCalls = "auto"
 ) -> None:
     """The oracle's own text, written in a model's syntax and read back, fits and scores 1."""
+    if family.judge or not family.has_oracle:
+        return
     with _as_refusal(family):
         syntax, opening = syntax_for(tokenizer, calls), family.opening(tier)
         for item in _hardest_to_fit(family, tier):
@@ -108,10 +112,12 @@ class _Dictation:
                 f"{self._context:,}. Shorten or remove such items, or take another model"
             )
         if len(reply) > request.sampling.max_tokens:
+            is_long_call = turn.tool_calls and self._syntax.name != "compact"
             raise _Unwinnable(
                 f"a right reply to {_quoted(item.prompt)} takes {len(reply):,} tokens of "
                 f"{self._model}, and the cap is {request.sampling.max_tokens:,}. "
                 f"Raise {_cap(self._family, 'max_tokens')}"
+                + (", or set the trainer's tool_calls to compact" if is_long_call else "")
             )
         text = tokenizer.decode([token for token in reply if token not in ends])
         return self._syntax.parse(text, request.tools)

@@ -18,6 +18,11 @@ def register_families(register: Callable[[Family], None]) -> None:
 
 
 @hookspec
+def register_family_sources(register: Callable[[type[interfaces.FamilySource]], None]) -> None:
+    """Register makers of families that are asked for as SOURCE:NAME."""
+
+
+@hookspec
 def register_task_readers(register: Callable[[type[interfaces.TaskReader]], None]) -> None:
     """Register ways to make a family from a user's file."""
 

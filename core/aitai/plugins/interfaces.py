@@ -265,6 +265,24 @@ class EpisodeTool(Plugin, ABC):
         """The tool for one episode. Its parameters and its docstring are what the agent sees."""
 
 
+class FamilySource(Plugin, ABC):
+    def names(self) -> Sequence[str]:
+        """Those that it offers, without `SOURCE:`. Only a user who asks for the list calls it."""
+        return ()
+
+    def place(self, name: str, folder: Path) -> str:
+        """A name that may be a path from `folder`, in a form that holds from anywhere."""
+        return name
+
+    @abstractmethod
+    def family(self, name: str) -> Family:
+        """The same in every process, and named `SOURCE:...`. A fault is a `UsageError`."""
+
+    def secrets(self, name: str) -> Sequence[Path]:
+        """The code and data that its items come from, which job code must not read."""
+        return ()
+
+
 class TaskReader(Plugin, ABC):
     suffixes: ClassVar[tuple[str, ...]]
     """Of the files that it reads, in lower case and with the dot."""
@@ -278,6 +296,10 @@ class Reporter(Plugin, ABC):
     @abstractmethod
     def write(self, run: RunFolder) -> Path | None:
         """Called when a run has ended. Returns a file that the user should hear of."""
+
+    def write_together(self, runs: Sequence[RunFolder], folder: Path) -> Path | None:
+        """The same, when the runs of several seeds in `folder` have all ended."""
+        return None
 
 
 class JobProcess(Protocol):
@@ -318,6 +340,9 @@ class Sandbox(Plugin, ABC):
         """What the brief tells an agent of the rules that its code runs under, if anything."""
         return ""
 
+    def hide(self, paths: Sequence[Path]) -> None:
+        """Keep these from job code too, even if they lie among libraries."""
+
     def exposes(self, path: Path) -> bool:
         """Whether job code could read this path, although it is confined."""
         return False
@@ -356,6 +381,14 @@ class JobFormat(Plugin, ABC):
         self, folder: Path, limits: JobLimits, sandbox: Sandbox, *, seed: int, log: Path
     ) -> AbstractContextManager[JobHost]:
         """Start a job's code in a process of its own."""
+
+    def for_family(self, family: Family | None) -> JobFormat:
+        """What validates and hosts that family's jobs, which matters if the family is `hosted`."""
+        return self
+
+    def export_family(self, folder: Path, family: Family, tier: str, run: RunSettings) -> str:
+        """Write a family as a package that this format's own tools take. Returns its name."""
+        raise UsageError(f"The job format '{self.name}' can't export a family.")
 
     def size(self, job: JobSpec) -> float:
         """About how many conversations a job trains on. Long jobs start first."""

@@ -1,6 +1,7 @@
 """Finds the installed plugins. One that fails is reported by name, and the rest keep working."""
 
 import inspect
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,6 +11,7 @@ from typing import Any
 
 import click
 import pluggy
+from pydantic import ValidationError
 
 from aitai.base.errors import UsageError, closest, explain, suggest
 from aitai.base.models import Frozen
@@ -21,6 +23,7 @@ from aitai.settings import RunSettings
 # Each kind's hook is `register_<kind>`. Its value: the word for one, and what one must be.
 KINDS: dict[str, tuple[str, type]] = {
     "families": ("family", Family),
+    "family_sources": ("source of families", interfaces.FamilySource),
     "task_readers": ("task reader", interfaces.TaskReader),
     "rewards": ("reward component", interfaces.RewardComponent),
     "backends": ("backend", interfaces.Backend),
@@ -96,12 +99,31 @@ class Registry:
 
     def is_path(self, name: str) -> bool:
         """Whether a family is given by its file. A file hides no installed family of its name."""
-        if name in self._claims["families"]:
+        if name in self._claims["families"] or self.is_sourced(name):
             return False
         return task_file.is_path(name) or Path(name).is_file()
 
+    def is_sourced(self, name: str) -> bool:
+        """Whether a family is given as SOURCE:NAME."""
+        return bool(re.match(r"[\w-]+:", name)) and not Path(name).is_file()
+
+    def source(
+        self, name: str, settings: RunSettings | None = None
+    ) -> tuple[interfaces.FamilySource, str]:
+        """The source in SOURCE:NAME, and the name that it is asked for."""
+        source, _, rest = name.partition(":")
+        return self.make("family_sources", source, settings or RunSettings()), rest
+
+    def family_names(self, source: str) -> list[str]:
+        if names := self.source(source)[0].names():
+            return [f"{source}:{name}" for name in names]
+        raise UsageError(f"The source '{source}' has no list. Name a family as {source}:NAME.")
+
     def family(self, name: str, settings: RunSettings | None = None) -> Family:
-        """By its name, or by the path of its file. `settings` say how to read a file of rows."""
+        """By its name, as SOURCE:NAME, or by its file. `settings` say how to read the last two."""
+        if self.is_sourced(name):
+            source, rest = self.source(name, settings)
+            return source.family(rest)
         if self.is_path(name):
             readers = [entry.value for entry in self.entries("task_readers")]
             return family_files.load(Path(name).absolute(), readers, settings or RunSettings())
@@ -110,7 +132,17 @@ class Registry:
 
     def families(self, *, held_out: bool) -> list[Family]:
         """Those that a run trains on, or evaluates on, unless it names others."""
-        return [e.value for e in self.entries("families") if e.value.held_out == held_out]
+        found = [e.value for e in self.entries("families") if e.value.held_out == held_out]
+        return [family for family in found if family.default] or found
+
+    def make(self, kind: str, name: str, settings: RunSettings) -> Any:
+        """A plugin with the settings of its table."""
+        plugin = self.get(kind, name)
+        try:
+            return plugin(plugin.Settings.model_validate(getattr(settings, kind).get(name, {})))
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise UsageError(f"In [{kind}.{name}], {'; '.join(faults)}.") from None
 
     def default(self, kind: str) -> str:
         """The name to use where the settings give none."""

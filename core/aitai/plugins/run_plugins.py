@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from pydantic import ValidationError
-
 from aitai.base.errors import UsageError
 from aitai.base.seeds import derive_seed
 from aitai.families.family import Family, Item, Split
@@ -64,6 +62,10 @@ class RunPlugins:
     @cached_property
     def sandbox(self) -> interfaces.Sandbox:
         sandbox: interfaces.Sandbox = self._picked("sandboxes")
+        for name in (*self.settings.families, *self.settings.held_out.families):
+            if self.registry.is_sourced(place := self.settings.place_of(name)):
+                source, rest = self.registry.source(place, self.settings)
+                sandbox.hide(source.secrets(rest))
         return sandbox
 
     @cached_property
@@ -79,8 +81,7 @@ class RunPlugins:
 
     def family(self, name: str) -> Family:
         if name not in self._families:
-            path = self.settings.family_files.get(name)
-            self._families[name] = self.registry.family(str(path or name), self.settings)
+            self._families[name] = self.registry.family(self.settings.place_of(name), self.settings)
         return self._families[name]
 
     @cached_property
@@ -114,7 +115,8 @@ class RunPlugins:
         size = self.settings.evaluation.items
         if split == "sealed" and self.settings.task.test and family.file and family.splits:
             size = len(family.splits[split])
-        return family.items(tier or self.settings.tier, split, size, self.evaluation_seed)
+        tier = tier or self.settings.tier_of(family.name)
+        return family.items(tier, split, size, self.evaluation_seed)
 
     def rules(self, family: Family | None) -> Rules:
         """With no family, the job's tools are compared with nothing."""
@@ -122,7 +124,7 @@ class RunPlugins:
         parameters = self.inner_trainer.honoured(self.job_format.parameters(limits))
         if family is None:
             return Rules(limits=limits, parameters=parameters)
-        turns = family.tier(self.settings.tier).max_turns
+        turns = family.tier(self.settings.tier_of(family.name)).max_turns
         return Rules(
             limits=limits, parameters=parameters, tools=family.toolbox.specs, max_turns=turns
         )
@@ -178,19 +180,12 @@ class RunPlugins:
 
     def make(self, kind: str, name: str) -> Any:
         """A plugin with the settings of its table."""
-        plugin = self.registry.get(kind, name)
-        try:
-            return plugin(
-                plugin.Settings.model_validate(getattr(self.settings, kind).get(name, {}))
-            )
-        except ValidationError as error:
-            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            raise UsageError(f"In [{kind}.{name}], {'; '.join(faults)}.") from None
+        return self.registry.make(kind, name, self.settings)
 
     def _named_or_all(self, names: Sequence[str], *, held_out: bool) -> list[Family]:
         found = list(map(self.family, names)) or self.registry.families(held_out=held_out)
         for family in found:
-            family.tier(self.settings.tier)
+            family.tier(self.settings.tier_of(family.name))
             if not names and (path := self.settings.family_files.get(family.name)):
                 raise UsageError(f"{path} has the name of an installed family. Rename the file.")
         return found

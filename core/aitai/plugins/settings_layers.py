@@ -1,5 +1,6 @@
 """Builds a run's settings in layers: a preset, a TOML file, `--set`, then flags."""
 
+import re
 import reprlib
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -25,7 +26,15 @@ PICKED_BY = {
     "job_formats": "job_format",
     "sandboxes": "sandbox",
 }
-_WITH_TABLES = (*PICKED_BY, "rewards", "gpu_ladders", "reporters", "task_readers", "episode_tools")
+_WITH_TABLES = (
+    *PICKED_BY,
+    "rewards",
+    "gpu_ladders",
+    "reporters",
+    "task_readers",
+    "episode_tools",
+    "family_sources",
+)
 
 
 def load_settings(
@@ -84,7 +93,7 @@ def load_settings(
     for name in settings.reward.weights:
         registry.get("rewards", name)
     for name in (*settings.families, *settings.held_out.families):
-        family(str(settings.family_files.get(name, name))).tier(settings.tier)
+        family(settings.place_of(name)).tier(settings.tier_of(name))
     return settings
 
 
@@ -102,20 +111,23 @@ def load_run_settings(
 def with_family_files(
     settings: RunSettings, family: Callable[[str], Family] | None = None
 ) -> RunSettings:
-    """A family that is given by its path gets its name there, and its path in `family_files`."""
+    """Each family gets its plain name. Its path, its place or its own tier is kept beside that."""
     registry = installed()
     load = family or partial(registry.family, settings=settings)
-    sources: dict[str, Path | None] = {}
+    places: dict[str, str] = {}
+    tiers: dict[str, str] = {}
 
     def name_of(given: str) -> str:
-        path = settings.family_files.get(given)
-        if path is None and registry.is_path(given):
-            path = Path(given)
-        name = load(str(path.absolute())).name if path else given
-        other = sources.setdefault(name, path and path.absolute())
-        if other != path and not (other and path and other.samefile(path)):
-            both = " and ".join(str(each or "an installed one") for each in (other, path))
+        given, tier = split_tier(given)
+        place = absolute_place(settings.place_of(given), Path.cwd())
+        is_plain = place == given and not registry.is_sourced(given) and not registry.is_path(given)
+        name = given if is_plain else load(place).name
+        other = places.setdefault(name, place)
+        if other != place and Path(other).resolve() != Path(place).resolve():
+            both = " and ".join("an installed one" if p == name else p for p in (other, place))
             raise UsageError(f"Two families are named '{name}': {both}. Rename a file.")
+        if tier and tiers.setdefault(name, tier) != tier:
+            raise UsageError(f"{name} is named with two tiers. A run gives a family one.")
         return name
 
     def named(given: Iterable[str]) -> tuple[str, ...]:
@@ -123,9 +135,30 @@ def with_family_files(
 
     families = named(settings.families)
     held_out = settings.held_out.model_copy(update={"families": named(settings.held_out.families)})
-    files = {name: path for name, path in sources.items() if path}
-    changes = {"families": families, "held_out": held_out, "family_files": files}
-    return settings.model_copy(update=changes) if files or settings.family_files else settings
+    changes = {
+        "families": families,
+        "held_out": held_out,
+        "family_files": {n: Path(place) for n, place in places.items() if registry.is_path(place)},
+        "family_places": {n: p for n, p in places.items() if p != n and registry.is_sourced(p)},
+        "family_tiers": settings.family_tiers | tiers,
+    }
+    changed = {key: value for key, value in changes.items() if getattr(settings, key) != value}
+    return settings.model_copy(update=changed)
+
+
+def split_tier(given: str) -> tuple[str, str]:
+    """Of NAME@TIER. The tier is "" if there is none."""
+    found = re.fullmatch(r"(.+)@([\w-]+)", given)
+    return (found[1], found[2]) if found and not Path(given).is_file() else (given, "")
+
+
+def absolute_place(name: str, folder: Path) -> str:
+    """A family that may be given by a path from `folder`, in a form that holds from anywhere."""
+    registry = installed()
+    if registry.is_sourced(name):
+        source, rest = registry.source(name)
+        return f"{source.name}:{source.place(rest, folder)}"
+    return str(folder / name) if registry.is_path(name) else name
 
 
 def setting_fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -152,8 +185,13 @@ def _read_config(path: Path) -> dict[str, Any]:
             values[table][key] = path.parent / values[table][key]
     for holder in (values, values.get("held_out")):
         if isinstance(holder, dict) and isinstance(names := holder.get("families"), list):
-            holder["families"] = [str(path.parent / n) if is_path(str(n)) else n for n in names]
+            holder["families"] = [_beside(path, n) if is_path(str(n)) else n for n in names]
     return values
+
+
+def _beside(config: Path, given: object) -> str:
+    name, tier = split_tier(str(given))
+    return absolute_place(name, config.absolute().parent) + (tier and f"@{tier}")
 
 
 def key_and_value(override: str) -> tuple[str, Any]:

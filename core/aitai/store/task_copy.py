@@ -49,7 +49,9 @@ def keep(root: Path, settings: RunSettings) -> str | None:
         shutil.copyfile(path, folder / place)
     copies = with_task_in(settings, folder).family_files
     for name, path in settings.family_files.items():
-        if path.suffix.lower() == ".py" and not _works_alike(path, copies[name], settings.tier):
+        if path.suffix.lower() == ".py" and not _works_alike(
+            path, copies[name], settings.tier_of(name)
+        ):
             shutil.rmtree(folder)
             return (
                 f"Warning: {path.name} reads files that couldn't be copied into the run. "

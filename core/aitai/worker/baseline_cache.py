@@ -23,7 +23,8 @@ M = TypeVar("M", bound=BaseModel)
 def score_key(
     family: Family, tier: str, items: Sequence[Item], model: ModelInfo, scorer: str
 ) -> str:
-    modules = {answers.__name__, *(f.__module__ for f in (*family.tools, family.check))}
+    functions = filter(None, (*family.tools, family.check, family.judge))
+    modules = {answers.__name__, *(function.__module__ for function in functions)}
     parts = [
         family.name,
         family.tier(tier).model_dump(mode="json"),

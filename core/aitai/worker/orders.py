@@ -9,6 +9,7 @@ from pathlib import Path
 from aitai.base.errors import AitaiError, JobError, NeedsUser
 from aitai.base.files import full_disk
 from aitai.chat.messages import Policy
+from aitai.chat.syntax_choice import syntax_for
 from aitai.families import winnable
 from aitai.families.family import Family, Item
 from aitai.families.scoring import Examples, Scores, evaluate, examples
@@ -57,7 +58,7 @@ class _Task:
             self._report(Progress(stage="starting", note=f"fetching {work.model}"))
         trainer.keep_to(work.scorer)
         model, scorer = trainer.describe(work.model, work.revision), trainer.scorer()
-        if work.kind == "baseline" and work.revision is None:
+        if work.kind == "baseline" and work.split == self._plugins.settings.evaluation.split:
             self._require_fit(model)
         key = self._key(self._items(), model, scorer)
         self._require_same_scoring(scorer, key)
@@ -80,13 +81,18 @@ class _Task:
         )
 
     def _require_fit(self, model: ModelInfo) -> None:
-        """A user's own task, before anything is trained on it."""
-        wanted = self._family.file and self._plugins.settings.evaluation.preflight
-        trainer = self._plugins.inner_trainer
-        if wanted and (found := trainer.tokenizer(model.name, model.revision)):
-            winnable.check_fit(
-                self._family, self._work.tier, model.name, *found, trainer.tool_calls
-            )
+        """A user's own task, or calls in a model's own format, before anything is trained."""
+        family, trainer = self._family, self._plugins.inner_trainer
+        calls = trainer.tool_calls
+        # An installed family's caps are known to hold the two formats that aitai started with.
+        other_calls = family.tools and calls != "hermes" and model.name not in trainer.models
+        wanted = (family.file or other_calls) and self._plugins.settings.evaluation.preflight
+        found = trainer.tokenizer(model.name, model.revision) if wanted else None
+        if found and (
+            family.file
+            or type(syntax_for(found[0], calls)) is not type(syntax_for(found[0], "hermes"))
+        ):
+            winnable.check_fit(family, self._work.tier, model.name, *found, calls)
 
     def _require_same_scoring(self, scorer: str, key: str) -> None:
         work = self._work

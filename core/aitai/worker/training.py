@@ -81,7 +81,7 @@ class JobTraining:
         tier = self._family.tier(self._work.tier)
         self._begin()
         try:
-            with plugins.job_format.host(
+            with plugins.job_format.for_family(self._family).host(
                 folder / JOB, self._limits, plugins.sandbox, seed=seed, log=folder / JOB_LOG
             ) as host:
                 plugins.inner_trainer.train(

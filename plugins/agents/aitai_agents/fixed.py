@@ -61,7 +61,8 @@ class Fixed(Agent):
         job_format, rules = plugins.job_format, plugins.rules(family)
         with tempfile.TemporaryDirectory(prefix="aitai-") as folder:
             job = Path(folder)
-            offered = job_format.write_starter(job, family, plugins.settings.tier, rules, 0)
+            tier = plugins.settings.tier_of(family.name)
+            offered = job_format.write_starter(job, family, tier, rules, 0)
             if faults := list(self._not_on_offer(offered, family.name)):
                 return faults
             # Any options go together. Other numbers may not, such as no step in either stage.
@@ -70,7 +71,7 @@ class Fixed(Agent):
             for edit in (e for choice in offered for e in choice.edits(self._answer(choice))):
                 text = read_text(job / edit.path)
                 write_text(job / edit.path, text.replace(edit.old, edit.new), durable=False)
-            validation = job_format.validate(job, rules, plugins.sandbox)
+            validation = job_format.for_family(family).validate(job, rules, plugins.sandbox)
         return [] if validation.valid else [f"With these choices, on {family.name}: {validation}"]
 
     def _not_on_offer(self, offered: Sequence[Choice], family: str) -> Iterator[str]:

@@ -101,6 +101,8 @@ def write_model(scored: ScoredModel, out: Path, *, merged: bool, replays: bool) 
             if merged:
                 raise
             replays = False  # An adapter is of use without them, with tools of the user's own.
+        if scored.family.judge or (scored.family.hosted and scored.family.tools):
+            replays = False  # Only the family itself could play or score those items.
         replayed = replay(draft, scored) if replays else None
         stages = dict.fromkeys(_STAGES[step.stage] for step in run.curve(record.id))
         _write_card(

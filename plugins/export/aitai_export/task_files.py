@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ def write_prompt(folder: Path, family: Family, tier: str, calls: ToolCalls) -> N
         **family.tier(tier).model_dump(include={"max_turns", "max_tokens", "thinking"}),
         "tool_seconds": family.tool_seconds,
         "tool_calls": calls,
+        "whole_reply": family.judge is not None,
     }
     _write_json(folder / "prompt.json", prompt)
     _write_json(folder / "tools.json", [tool.model_dump() for tool in opening.tools])
@@ -61,6 +63,8 @@ def read_opening(folder: Path) -> Request:
 
 def write_tools(folder: Path, family: Family) -> None:
     """Call it last: a file from beside the task must not take the place of one of the model's."""
+    if family.hosted:  # Whoever uses the model passes their own.
+        family = replace(family, tools=())
     files = {"tools.py": tools_module(family).encode()}
     for name, content in files_beside_tools(family, checker=False).items():
         if name in (*files, "README.md") or (folder / name).exists():

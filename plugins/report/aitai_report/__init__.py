@@ -71,6 +71,9 @@ class HtmlReport(Reporter):
     def write(self, run: RunFolder) -> Path:
         return write_report([run.root])
 
+    def write_together(self, runs: Sequence[RunFolder], folder: Path) -> Path:
+        return write_report([run.root for run in runs], folder / "report.html")
+
 
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=options.PATH)

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from aitai import across_seeds
 from aitai_report import arms, figures, formats, held_out, rounds, sections, tables
 from aitai_report.arms import Sample
 from aitai_report.formats import Json, Row, listed
+from aitai_report.intervals import Interval
 from aitai_report.reading import Items, Played
 from aitai_report.subjects import Subject
 
@@ -25,12 +27,38 @@ def compare(subjects: Sequence[Subject]) -> Json:
     ]
     if any(curves.values()):
         charts.insert(0, figures.by_round(curves))
-    cards = [_overview(subjects), _held_out(named), *charts, tables.sealed(subjects)]
+    cards = [
+        _across_seeds(subjects),
+        _overview(subjects),
+        _held_out(named),
+        *charts,
+        tables.sealed(subjects),
+    ]
     warnings = list(_warnings(subjects))
     if any(curves.values()):
         short = [name for name, curve in curves.items() if not curve]
         warnings += [f"{name} has no whole round of steps, and so no curve." for name in short]
     return {"warnings": warnings, "cards": sections.filled(cards)}
+
+
+def _across_seeds(subjects: Sequence[Subject]) -> Json:
+    runs = [subject.run.folder for subject in subjects]
+    seeds = [run.info.settings.seed or 0 for run in runs]
+    rows: list[Row] = [
+        [
+            each.name,
+            *(formats.number(each.by_seed.get(seed), 3) for seed in seeds),
+            formats.figure(Interval(each.mean.value, each.mean.low, each.mean.high)),
+        ]
+        for each in across_seeds(runs)
+    ]
+    return formats.table(
+        "Across seeds",
+        "The runs differ only in their seed. Each counts once in the mean and its 95% interval, "
+        "so these cover what a seed decides. The intervals further down are within one seed.",
+        ["", *(f"seed {seed}>" for seed in seeds), "mean>"],
+        rows,
+    )
 
 
 def _overview(subjects: Sequence[Subject]) -> Json:
@@ -143,7 +171,7 @@ def _other_settings(subjects: Sequence[Subject]) -> Iterator[str]:
 
 
 def _families(names: Iterable[str], subject: Subject) -> str:
-    return f"{', '.join(sorted(names))} ({subject.run.info.settings.tier})"
+    return subject.run.info.settings.listed(sorted(names), most=None)
 
 
 def _each(texts: dict[str, str]) -> str:

@@ -97,7 +97,8 @@ def _task(run: Run) -> Sequence[object]:
     """What would move the reward even if the agent stayed as it is."""
     settings = run.info.settings
     models = set(settings.job.models)
-    return set(settings.families), settings.tier, models, settings.reward, settings.rewards
+    tiers = {family: settings.tier_of(family) for family in settings.families}
+    return tiers, models, settings.reward, settings.rewards
 
 
 def _rewards(played: Iterable[Played]) -> list[Observation]:

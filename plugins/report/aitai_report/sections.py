@@ -104,7 +104,7 @@ def _facts(subject: Subject) -> dict[str, str]:
     info, settings = subject.run.info, subject.run.info.settings
     sizes = sorted({each.items.size for each in subject.run.played})
     facts = {
-        "families": f"{', '.join(settings.families)} ({settings.tier})",
+        "families": settings.listed(settings.families),
         "items for a score": ", ".join(map(str, sizes)),
         "base models": ", ".join(map(formats.model, settings.job.models)),
         "trained with": f"{settings.inner_trainer} on {settings.backend}",

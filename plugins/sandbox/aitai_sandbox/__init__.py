@@ -33,6 +33,10 @@ class FirstThatWorks(Sandbox):
         """More folders that job code may read, such as libraries in an unusual place."""
 
     settings: Settings
+    _secrets: tuple[Path, ...] = ()
+
+    def hide(self, paths: Sequence[Path]) -> None:
+        self._secrets = tuple(dict.fromkeys((*self._secrets, *paths)))
 
     def confinement(self) -> str | None:
         mechanism = self._mechanism()
@@ -47,7 +51,9 @@ class FirstThatWorks(Sandbox):
         return f"Its code {caps}"
 
     def exposes(self, path: Path) -> bool:
-        return self.confinement() is not None and view.of(self.settings.readable).shows(path)
+        return self.confinement() is not None and view.of(
+            self.settings.readable, self._secrets
+        ).shows(path)
 
     def spawn(
         self, command: Sequence[str], folder: Path, limits: JobLimits, log: IO[bytes] | int
@@ -92,7 +98,7 @@ class FirstThatWorks(Sandbox):
             module=module,
             folder=folder.resolve(),
             limits=limits,
-            view=view.of(self.settings.readable),
+            view=view.of(self.settings.readable, self._secrets),
         )
 
 

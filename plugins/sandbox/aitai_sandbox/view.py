@@ -24,7 +24,7 @@ _SITE_NAMES = ("site-packages", "dist-packages")
 
 
 @cache
-def of(readable: tuple[Path, ...] = ()) -> View:
+def of(readable: tuple[Path, ...] = (), secrets: tuple[Path, ...] = ()) -> View:
     base, search = Path(sys.base_prefix), _search_path()
     roots = [*map(Path, _SYSTEM), *(path.absolute() for path in readable)]
     roots += [base / "lib", base / "lib64", base / "Python", base / "Resources"]
@@ -39,7 +39,8 @@ def of(readable: tuple[Path, ...] = ()) -> View:
     prefixes = (base, Path("/usr"), Path("/usr/local"))
     others = [path for prefix in prefixes for path in prefix.glob("lib*/python*/*-packages")]
     used = {entry.resolve() for entry in search}
-    hidden = [*_family_files(), *(path for path in others if path.resolve() not in used)]
+    hidden = [*_family_files(), *secrets, *(path for path in others if path.resolve() not in used)]
+    hidden += [Path(importlib.util.cache_from_source(path)) for path in secrets if path.is_file()]
     return View(roots=_existing(roots), hidden=_existing(path.resolve() for path in hidden))
 
 

@@ -114,7 +114,7 @@ class TorchInnerTrainer(InnerTrainer):
         from aitai_torch_engine import inner
 
         base = self._base(training.model)
-        with _blame_divergence(), _blame_memory():
+        with _blame_divergence(), _blame_memory(), base.sharing_cores(training=True):
             inner.train(base, training)
         memory.release()
 
@@ -124,7 +124,7 @@ class TorchInnerTrainer(InnerTrainer):
 
         base = self._base(model)
         adapter = base.with_weights(weights) if weights else nullcontext()
-        with _blame_divergence(), adapter, base.sampling():
+        with _blame_divergence(), adapter, base.sampling(), base.sharing_cores(training=False):
             policy = ModelPolicy(base)
             try:
                 yield policy

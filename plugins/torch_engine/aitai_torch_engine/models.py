@@ -12,7 +12,7 @@ import transformers
 
 import aitai_hub
 from aitai import ModelInfo, Syntax, syntax_for
-from aitai_torch_engine import adapters, hardware, memory, model_files, parity
+from aitai_torch_engine import adapters, hardware, memory, model_files, parity, threads
 from aitai_torch_engine.decoder import Decoder
 from aitai_torch_engine.settings import EngineSettings
 
@@ -82,6 +82,12 @@ class Base:
         small = 4 * self.info.parameters <= _MOST_BYTES_TO_COPY
         if self.settings.merge_adapters and small and self.model.dtype == torch.float32:
             return adapters.merged(self.model)
+        return nullcontext()
+
+    def sharing_cores(self, *, training: bool) -> AbstractContextManager[None]:
+        wanted = ("always",) if training else ("always", "scoring")
+        if self.model.device.type == "cpu" and self.settings.share_cores in wanted:
+            return threads.sharing(self.model)
         return nullcontext()
 
     @contextmanager

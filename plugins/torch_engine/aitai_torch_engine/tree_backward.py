@@ -84,10 +84,10 @@ class _Path:
     def cut(self, length: int) -> tuple[list[int], list[Tensor]]:
         """Returns the nodes past that length, and each layer's gradient for them."""
         dropped, self.nodes = self.nodes[length:], self.nodes[:length]
-        gradients = [_gradient(held)[:, :, length:] for held in self.layers]
-        self.layers = [
-            _leaf(held[:, :, :length], _gradient(held)[:, :, :length]) for held in self.layers
-        ]
+        gradients = []
+        for layer, held in enumerate(self.layers):
+            gradients.append(_gradient(held)[:, :, length:].clone())
+            self.layers[layer] = _leaf(held[:, :, :length], _gradient(held)[:, :, :length])
         return dropped, gradients
 
 
@@ -129,8 +129,8 @@ class _Piece:
 
 
 def _leaf(values: Tensor, gradient: Tensor) -> Tensor:
-    leaf = values.detach().requires_grad_()
-    leaf.grad = gradient.detach()
+    leaf = values.detach().contiguous().requires_grad_()
+    leaf.grad = gradient.detach().contiguous()
     return leaf
 
 

@@ -1,25 +1,31 @@
 """The job format: `job.toml` with prime-rl's keys, and `job_env.py` with a verifiers taskset."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from aitai import (
     Choice,
     Diagnosis,
     Family,
+    FamilySource,
     JobFormat,
     JobHost,
     JobLimits,
     JobSpec,
     Parameter,
+    Rollout,
     Rules,
+    RunSettings,
     Sandbox,
     Validation,
     hookimpl,
 )
-from aitai_verifiers_jobs import host, overriding, parameters, probe, starter
+from aitai_verifiers_jobs import exporting, hosting, overriding, parameters, probe, starter
+from aitai_verifiers_jobs.tasksets import VerifiersTasksets
 from aitai_verifiers_jobs.wire import JobFault
 
 
@@ -28,6 +34,15 @@ class VerifiersJobs(JobFormat):
 
     name = "verifiers"
     default = True
+    _family: Family | None = None
+
+    def for_family(self, family: Family | None) -> "VerifiersJobs":
+        bound = copy.copy(self)
+        bound._family = family
+        return bound
+
+    def export_family(self, folder: Path, family: Family, tier: str, run: RunSettings) -> str:
+        return exporting.write_package(folder, family, tier, run)
 
     def parameters(self, limits: JobLimits) -> dict[str, Parameter]:
         return parameters.allowed(limits)
@@ -52,13 +67,13 @@ class VerifiersJobs(JobFormat):
         return overriding.override(folder, key, value)
 
     def validate(self, folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
-        return probe.validate(folder, rules, sandbox)
+        return probe.validate(folder, rules, sandbox, self._family)
 
     @contextmanager
     def host(
         self, folder: Path, limits: JobLimits, sandbox: Sandbox, *, seed: int, log: Path
     ) -> Iterator[JobHost]:
-        with host.start(folder, limits, sandbox, log) as job:
+        with hosting.start(folder, limits, sandbox, log, self._family) as job:
             if problems := job.load(seed):
                 raise JobFault(*problems)
             yield job
@@ -90,6 +105,18 @@ class VerifiersJobs(JobFormat):
         return [
             Diagnosis(subject="verifiers", status="error", detail=detail, fix=f"pip install {pin}")
         ]
+
+
+def rollout_of(trace: Any) -> Rollout:
+    """What followed the prompt in a verifiers trace, for `aitai.judge_rollout`."""
+    from aitai_verifiers_jobs.process import traces
+
+    return traces.rollout_of(trace)
+
+
+@hookimpl
+def register_family_sources(register: Callable[[type[FamilySource]], None]) -> None:
+    register(VerifiersTasksets)
 
 
 @hookimpl

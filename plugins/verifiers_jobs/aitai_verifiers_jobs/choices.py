@@ -30,13 +30,17 @@ def of_model(rules: Rules) -> Choice:
     return _choice(job_toml.FILE, "model", models[0], "Which base model?", models)
 
 
-def of_starter(values: Mapping[str, Value], rules: Rules, *, has_harder: bool) -> list[Choice]:
+def of_starter(
+    values: Mapping[str, Value], rules: Rules, code: str, *, has_harder: bool
+) -> list[Choice]:
+    """A constant is offered only if the job's code has it."""
     choices = [of_model(rules)]
     if keys.SUPERVISED_STEPS in values:
         choices += _of_supervised(values, rules)
     if "rl" in keys.stages(rules.limits):
         choices += _of_rl(values, rules, has_harder)
-    return choices
+    absent = {name.lower() for name, value in CONSTANTS.items() if line(name, value) not in code}
+    return [choice for choice in choices if choice.name not in absent]
 
 
 def _of_supervised(values: Mapping[str, Value], rules: Rules) -> list[Choice]:

@@ -10,10 +10,8 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -27,18 +25,15 @@ from aitai import (
     Message,
     Problem,
     Rollout,
-    Sandbox,
     ToolCall,
     ToolSpec,
 )
 from aitai_verifiers_jobs import demonstrations
-from aitai_verifiers_jobs.scratch import scratch_copy
 from aitai_verifiers_jobs.source import FILE
 from aitai_verifiers_jobs.wire import MAX_LINE_BYTES, MAX_REWARD, Call, Contents, JobFault, Response
 
 T = TypeVar("T")
 
-_PROGRAM = "aitai_verifiers_jobs.process.__main__"
 _START_SECONDS = 300
 _MAX_TOOLS = _MAX_TERMS = 64
 _MAX_TEXT = 600
@@ -236,20 +231,3 @@ def _is_schema(parameters: dict[str, Any]) -> bool:
 def _shortened(problem: Problem) -> Problem:
     texts = {name: getattr(problem, name)[:_MAX_TEXT] for name in ("file", "message", "fix")}
     return problem.model_copy(update=texts)
-
-
-@contextmanager
-def start(folder: Path, limits: JobLimits, sandbox: Sandbox, log: Path | None) -> Iterator[Host]:
-    """A process on a copy of the job, so that the job can't change what a run has stored."""
-    with scratch_copy(folder) as copy:
-        log = log or copy.with_name("log")
-        with log.open("ab") as file, sandbox.spawn_module(_PROGRAM, copy, limits, file) as process:
-            host = Host(process, limits)
-            try:
-                host.wait_until_ready()
-            except HostDied as error:
-                # No job code has run yet, so this isn't the job's fault.
-                last = log.read_text(errors="replace").strip().rpartition("\n")[2]
-                cause = last or error.problems[0].message
-                raise AitaiError(f"The process for job code doesn't start: {cause}") from None
-            yield host

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from aitai import (
     Demonstration,
+    Family,
     JobError,
     JobSpec,
     Message,
@@ -22,7 +23,7 @@ from aitai import (
     final_answer,
     roll_out,
 )
-from aitai_verifiers_jobs import host, job_toml, scripts, source
+from aitai_verifiers_jobs import host, hosting, job_toml, scripts, source
 from aitai_verifiers_jobs.parameters import (
     STEPS,
     SUPERVISED,
@@ -43,13 +44,15 @@ _NO_SOLUTION = (
 )
 
 
-def validate(folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
+def validate(
+    folder: Path, rules: Rules, sandbox: Sandbox, family: Family | None = None
+) -> Validation:
     if links := source.check_links(folder):
         return Validation(problems=tuple(links))
     spec, problems = job_toml.check(folder, rules)
     if spec is not None:
         problems += job_toml.warnings(folder, spec)
-    problems += source.check(folder) or _try_code(folder, spec, rules, sandbox)
+    problems += source.check(folder) or _try_code(folder, spec, rules, sandbox, family)
     # One report for each place: a broken line fails in every rollout, in different words.
     unique: dict[object, Problem] = {}
     for problem in sorted(problems, key=lambda problem: problem.severity):
@@ -58,11 +61,16 @@ def validate(folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
 
 
 def _try_code(
-    folder: Path, spec: JobSpec | None, rules: Rules, sandbox: Sandbox, tries: int = 2
+    folder: Path,
+    spec: JobSpec | None,
+    rules: Rules,
+    sandbox: Sandbox,
+    family: Family | None,
+    tries: int = 2,
 ) -> list[Problem]:
     problems: list[Problem] = []
     try:
-        with host.start(folder, rules.limits, sandbox, log=None) as job:
+        with hosting.start(folder, rules.limits, sandbox, None, family) as job:
             job.limit_to(rules.limits.validation_seconds)
             problems.extend(_run(job, spec, rules))  # Keeps what it got before an exception.
     except JobFault as fault:
@@ -71,7 +79,7 @@ def _try_code(
         problems.append(Problem(file=source.FILE, message=str(breach), fix="Keep under that cap."))
     except WorkerLost:
         if tries > 1:  # Once may be the machine's doing. Twice is the job's.
-            return _try_code(folder, spec, rules, sandbox, tries - 1)
+            return _try_code(folder, spec, rules, sandbox, family, tries - 1)
         message, fix = "the job's process was killed", "Use less memory, and send no signal."
         problems.append(Problem(file=source.FILE, message=message, fix=fix))
     return problems

@@ -3,12 +3,10 @@
 import ast
 import inspect
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from aitai import (
     AitaiError,
@@ -27,6 +25,7 @@ from aitai import (
 )
 from aitai_verifiers_jobs import choices, job_toml, recipe, source, stubs
 from aitai_verifiers_jobs import parameters as keys
+from aitai_verifiers_jobs.rendering import render, write, write_lines
 
 TRAIN_ITEMS = 256
 """From a family that generates its items."""
@@ -34,18 +33,11 @@ MAX_ROWS, MAX_ROW_CHARACTERS = 50_000, 10_000_000
 """From a family with a fixed list of them. The characters are those of all rows together."""
 
 _WORLD = "job_world.py"
-
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    keep_trailing_newline=True,
-)
-_TEMPLATES.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
+_CONSTANTS = {name: choices.line(name, value) for name, value in choices.CONSTANTS.items()}
 
 
 def guide() -> str:
-    return _render("guide.md")
+    return render("guide.md")
 
 
 def supervised_guide(limits: JobLimits) -> str:
@@ -53,7 +45,7 @@ def supervised_guide(limits: JobLimits) -> str:
     stages = keys.stages(limits)
     if keys.SUPERVISED not in stages:
         return ""
-    return _render("guide_supervised.md.jinja", with_rl="rl" in stages)
+    return render("guide_supervised.md.jinja", with_rl="rl" in stages)
 
 
 def write_template(folder: Path, rules: Rules) -> list[Choice]:
@@ -65,42 +57,43 @@ def write_template(folder: Path, rules: Rules) -> list[Choice]:
         lowest_lr = rules.parameters[keys.SUPERVISED_LR].low or 0.0
         smallest = {keys.SUPERVISED_STEPS: 1, keys.SUPERVISED_BATCH: 1}
         _write_toml(folder, rules, {**smallest, keys.SUPERVISED_LR: lowest_lr})
-    _write(folder / source.FILE, _render("template.py.jinja", with_rl=with_rl))
+    write(folder / source.FILE, render("template.py.jinja", with_rl=with_rl))
     return [choices.of_model(rules)]
 
 
 def write_template_for(folder: Path, family: Family, tier: str, rules: Rules) -> list[Choice]:
     found = write_template(folder, rules)
-    code = _render(
+    if family.hosted:  # Its items can't be made anew, so the template plays the train items.
+        _write_hosted(folder, family, tier, seed=0, supervised=_demonstrates(family, rules))
+        return found
+    code = render(
         "template_for.py.jinja",
         family=family,
         tools=[stubs.stub(tool) for tool in family.toolbox.specs],
         with_rl="rl" in keys.stages(rules.limits),
     )
-    _write(folder / source.FILE, code)
-    _write_lines(folder / "data/opening.jsonl", map(_wire, family.opening(tier).messages))
+    write(folder / source.FILE, code)
+    write_lines(folder / "data/opening.jsonl", map(_wire, family.opening(tier).messages))
     return found
 
 
 def write_rows(folder: Path, family: Family, tier: str) -> None:
-    if family.splits is None:
+    if family.splits is None or family.hosted:
         return
     rows = (
         _row(family, item) | {"turns": list(map(_wire, family.demonstration(item)))}
         for item in _train_items(family, tier, seed=0)
     )
-    _write_lines(folder / "data/train.jsonl", rows)
-    _write_lines(folder / "data/opening.jsonl", map(_wire, family.opening(tier).messages))
+    write_lines(folder / "data/train.jsonl", rows)
+    write_lines(folder / "data/opening.jsonl", map(_wire, family.opening(tier).messages))
 
 
 def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: int) -> list[Choice]:
-    world, opening = tools_and_checker(family), family.opening(tier).messages
-    items = _train_items(family, tier, seed)
+    opening, items = family.opening(tier).messages, _train_items(family, tier, seed)
     if not items:
         raise AitaiError(f"{family.name} has no train items at tier '{tier}'.")
-    train, harder = [_row(family, item) for item in items], _harder_rows(family, tier, seed)
     # Last item first, so that RL, which starts with the first, gets items that are new.
-    solved = _solved(family, items[::-1]) if keys.SUPERVISED_STEPS in rules.parameters else []
+    solved = _solved(family, items[::-1]) if _demonstrates(family, rules) else []
     if solved:
         values = recipe.with_demonstrations(_material(family, opening, solved), rules)
     elif "rl" in keys.stages(rules.limits):
@@ -113,26 +106,58 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
     if "rl" in keys.stages(rules.limits):
         values[keys.REPLY_TOKENS] = family.tier(tier).max_tokens
 
-    # Guarded code expects tools to raise or block, and a checker to give more than a bool. An
-    # installed right-or-wrong family needs neither, and with RL alone keeps the published code.
-    guarded = bool(solved) or family.file is not None or not _returns_bool(family)
     _write_toml(folder, rules, values)
-    _write(folder / source.FILE, _starter_source(family, supervised=bool(solved), guarded=guarded))
-    _write(folder / _WORLD, world)
-    _write_lines(folder / "data/opening.jsonl", map(_wire, opening))
-    _write_lines(folder / "data/train.jsonl", train)
-    _write_lines(folder / "data/harder.jsonl", harder)
+    if family.hosted:
+        code, harder = _hosted_source(family, supervised=bool(solved)), _harder_tier(family, tier)
+        train = _tickets(family, tier, seed, items)
+        more = _tickets(family, harder, seed, _harder_items(family, harder, seed)) if harder else []
+    else:
+        # Guarded code expects tools to raise or block, and a checker to give more than a bool. An
+        # installed right-or-wrong family needs neither, and with RL alone keeps the published code.
+        guarded = bool(solved) or family.file is not None or not _returns_bool(family)
+        code = _starter_source(family, supervised=bool(solved), guarded=guarded)
+        train, more = [_row(family, item) for item in items], _harder_rows(family, tier, seed)
+        write(folder / _WORLD, tools_and_checker(family))
+    write(folder / source.FILE, code)
+    _write_data(folder, opening, train, more, solved)
+    if not family.hosted:
+        _write_neighbours(folder, family)
+    return choices.of_starter(values, rules, code, has_harder=bool(more))
+
+
+def _write_hosted(folder: Path, family: Family, tier: str, seed: int, *, supervised: bool) -> None:
+    items = _train_items(family, tier, seed)
+    solved = _solved(family, items[::-1]) if supervised else []
+    write(folder / source.FILE, _hosted_source(family, supervised=bool(solved)))
+    train = _tickets(family, tier, seed, items)
+    _write_data(folder, family.opening(tier).messages, train, [], solved)
+
+
+def _write_data(
+    folder: Path,
+    opening: Sequence[Message],
+    train: Sequence[Mapping[str, Any]],
+    harder: Sequence[Mapping[str, Any]],
+    solved: Sequence[tuple[str, Sequence[Message]]],
+) -> None:
+    write_lines(folder / "data/opening.jsonl", map(_wire, opening))
+    write_lines(folder / "data/train.jsonl", train)
+    write_lines(folder / "data/harder.jsonl", harder)
     if solved:
         rows = ({"prompt": prompt, "turns": list(map(_wire, turns))} for prompt, turns in solved)
-        _write_lines(folder / "data/solved.jsonl", rows)
-    _write_neighbours(folder, family)
-    return choices.of_starter(values, rules, has_harder=bool(harder))
+        write_lines(folder / "data/solved.jsonl", rows)
+
+
+def _demonstrates(family: Family, rules: Rules) -> bool:
+    return family.demonstrates and keys.SUPERVISED_STEPS in rules.parameters
 
 
 def is_shipped(folder: Path, family: Family | None) -> bool:
     """Whether the job's code is the template's or the starter's, apart from its constants."""
-    shipped = {source.FILE: [_render("template.py.jinja", with_rl=rl) for rl in (True, False)]}
-    if family:
+    shipped = {source.FILE: [render("template.py.jinja", with_rl=rl) for rl in (True, False)]}
+    if family and family.hosted:
+        shipped[source.FILE] += [_hosted_source(family, supervised=each) for each in (True, False)]
+    elif family:
         for supervised, guarded in product((True, False), repeat=2):
             code = _starter_source(family, supervised=supervised, guarded=guarded)
             shipped[source.FILE].append(code)
@@ -160,14 +185,18 @@ def _program(text: str | bytes) -> str | None:
 
 
 def _starter_source(family: Family, *, supervised: bool, guarded: bool) -> str:
-    return _render(
+    return render(
         "starter.py.jinja",
         family=family,
-        constants={name: choices.line(name, value) for name, value in choices.CONSTANTS.items()},
+        constants=_CONSTANTS,
         plain=[tool for tool in family.tools if not getattr(tool, "takes_world", True)],
         supervised=supervised,
         guarded=guarded,
     )
+
+
+def _hosted_source(family: Family, *, supervised: bool) -> str:
+    return render("hosted.py.jinja", family=family, constants=_CONSTANTS, supervised=supervised)
 
 
 def _returns_bool(family: Family) -> bool:
@@ -218,14 +247,32 @@ def _row(family: Family, item: Item) -> dict[str, Any]:
     return item.model_dump(include={"prompt", "answer", "world"}) | {"calls": calls}
 
 
+def _tickets(family: Family, tier: str, seed: int, items: Sequence[Item]) -> list[dict[str, Any]]:
+    """The rows of a hosted family's job. `items` are the first train items of that seed."""
+    rows = []
+    for place, item in enumerate(items):
+        row: dict[str, Any] = {"prompt": item.prompt}
+        if before := family.asking(item)[:-1]:
+            row["before"] = list(map(_wire, before))
+        if family.demonstrates and item.answer:
+            row["answer"] = item.answer
+        rows.append(row | {"item": {"tier": tier, "seed": seed, "place": place}})
+    return rows
+
+
+def _harder_tier(family: Family, tier: str) -> str | None:
+    tiers = list(family.tiers)
+    return next(iter(tiers[tiers.index(tier) + 1 :]), None)
+
+
+def _harder_items(family: Family, tier: str, seed: int) -> list[Item]:
+    return list(islice(family.stream(tier, "train", seed), TRAIN_ITEMS // 3))
+
+
 def _harder_rows(family: Family, tier: str, seed: int) -> list[dict[str, Any]]:
     """Items of the next tier that can be solved within this tier's turns."""
-    tiers = list(family.tiers)
-    following = tiers[tiers.index(tier) + 1 :]
-    if not following:
-        return []
-    items = islice(family.stream(following[0], "train", seed), TRAIN_ITEMS // 3)
-    rows = [_row(family, item) for item in items]
+    harder = _harder_tier(family, tier)
+    rows = [_row(family, item) for item in _harder_items(family, harder, seed)] if harder else []
     return [row for row in rows if len(row["calls"]) < family.tier(tier).max_turns]
 
 
@@ -235,8 +282,8 @@ def _wire(message: Message) -> dict[str, Any]:
 
 def _write_toml(folder: Path, rules: Rules, values: Mapping[str, Value]) -> None:
     tables = choices.tables(values, rules)
-    text = _render("job.toml.jinja", model=rules.limits.models[0], tables=tables)
-    _write(folder / job_toml.FILE, text)
+    text = render("job.toml.jinja", model=rules.limits.models[0], tables=tables)
+    write(folder / job_toml.FILE, text)
 
 
 def _write_neighbours(folder: Path, family: Family) -> None:
@@ -246,16 +293,3 @@ def _write_neighbours(folder: Path, family: Family) -> None:
             raise UsageError(f"The tools of {family.name} use {name}, as a job does. Rename it.")
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
-
-
-def _write_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    _write(path, "".join(json.dumps(row) + "\n" for row in rows))
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-
-
-def _render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render(values)

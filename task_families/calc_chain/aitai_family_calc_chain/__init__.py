@@ -92,6 +92,7 @@ def solve(query: dict[str, Any], call: CallTool) -> str:
 
 FAMILY = Family(
     name="calc_chain",
+    default=True,
     description="Read a hidden number, then do arithmetic in which each step feeds the next.",
     instructions="Do the sums with the tools, one step at a time.",
     tools=[count, add, subtract, multiply],

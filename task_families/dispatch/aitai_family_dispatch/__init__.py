@@ -125,6 +125,7 @@ def solve(query: dict[str, Any], call: CallTool) -> str:
 
 FAMILY = Family(
     name="dispatch",
+    default=True,
     description="Inspect a parcel, follow the rule that fits what was found, and name its driver.",
     instructions="Route the parcel with the tools, one step at a time.",
     tools=[inspect, driver],

@@ -93,6 +93,7 @@ def solve(query: dict[str, Any], call: CallTool) -> str:
 
 FAMILY = Family(
     name="ledger",
+    default=True,
     description="Make payments in order and report a balance. The final books must be right too.",
     instructions="Keep the books with the tools, one step at a time.",
     tools=[balance, transfer],

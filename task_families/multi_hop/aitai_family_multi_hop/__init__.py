@@ -78,6 +78,7 @@ def solve(query: dict[str, Any], call: CallTool) -> str:
 
 FAMILY = Family(
     name="multi_hop",
+    default=True,
     description="Answer a question about people by look-ups, each of which needs the last result.",
     instructions="Look people up, one step at a time.",
     tools=[get],

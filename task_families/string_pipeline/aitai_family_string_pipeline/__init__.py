@@ -81,6 +81,7 @@ def solve(query: dict[str, Any], call: CallTool) -> str:
 
 FAMILY = Family(
     name="string_pipeline",
+    default=True,
     description="Fetch a hidden word, then apply named transforms, each to the last one's result.",
     instructions="Transform the word with the tools, one step at a time.",
     tools=[fetch, apply],

@@ -112,6 +112,7 @@ def solve(query: dict[str, Any], call: CallTool) -> str:
 
 FAMILY = Family(
     name="triage",
+    default=True,
     description="Trace an incident through failing dependencies to the deploy that caused it.",
     instructions="Find the failing dependency. Blame its last deploy before the incident.",
     tools=[incident, dependencies, deploys],

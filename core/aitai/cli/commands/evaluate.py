@@ -9,9 +9,12 @@ from aitai import api
 from aitai.base.errors import UsageError
 from aitai.cli import options
 from aitai.cli.display import summary
+from aitai.cli.display.seeds import conclude_seeds
 from aitai.cli.display.watch import watching
+from aitai.controller import launch, several_seeds
 from aitai.controller.earlier_runs import adapter_place, inherited
 from aitai.plugins.settings_layers import load_settings
+from aitai.settings import RunSettings
 from aitai.store.run_folder import RunFolder
 
 
@@ -35,10 +38,9 @@ from aitai.store.run_folder import RunFolder
 )
 @click.option("--sealed", is_flag=True, help="Score on the sealed set. It is for final figures.")
 @options.tier
-@click.option(
-    "--seed",
-    type=int,
-    help="Fixes briefs, training and items.  [default: RUN's, or 0; random if unconfined]",
+@options.seeds(
+    "Fixes briefs, training and items. Give several for one evaluation each.  "
+    "[default: RUN's, or 0; random if unconfined]"
 )
 @options.training
 @click.option(
@@ -52,6 +54,7 @@ def evaluate(
     episodes: int | None,
     adapter: str | None,
     sealed: bool,
+    seeds: tuple[int, ...],
     out: Path | None,
     as_json: bool,
     **values: Any,
@@ -68,8 +71,19 @@ def evaluate(
         held_out={key: value for key, value in held_out.items() if value is not None},
         evaluation={"split": "sealed"} if sealed else None,
         agent_weights=adapter_place(adapter) if adapter else None,
+        seed=next(iter(seeds), None),
         **values,
     )
+    if len(seeds) > 1:
+        with watching() as watcher:
+
+            def start(each: RunSettings, place: Path) -> RunFolder:
+                return api.evaluate_agent(each, run, checkpoints, place, watcher)
+
+            out = out or (launch.new_run_path(run / "evals") if run else None)
+            runs = several_seeds.each_seed(settings, seeds, out, watcher, start=start)
+        conclude_seeds(runs, as_json)
+        return
     with watching() as watcher:
         folder = api.evaluate_agent(settings, run, checkpoints, out, watcher)
     summary.conclude(folder, as_json)

@@ -10,12 +10,14 @@ from typing import Any
 
 import click
 
+from aitai import api
 from aitai.authoring import fingerprints
 from aitai.authoring.checks import Check, check_family
 from aitai.authoring.scaffold import new_family
 from aitai.base.errors import UsageError
 from aitai.chat.call_line import write_call
 from aitai.cli import options
+from aitai.cli.commands.screen import screen
 from aitai.cli.display import output
 from aitai.cli.display.person import Person
 from aitai.cli.display.plan import show_facts
@@ -37,13 +39,16 @@ def family() -> None:
 
 
 @family.command("list")
+@click.option("--source", metavar="NAME", help="List those that this source makes.")
 @options.as_json
-def list_families(as_json: bool) -> None:
-    """List the installed families."""
-    entries = installed().entries("families")
-    rows: list[dict[str, Any]] = [
-        _about(entry.value) | {"distribution": entry.distribution} for entry in entries
-    ]
+def list_families(source: str | None, as_json: bool) -> None:
+    """List the installed families, or a source's."""
+    registry = installed()
+    makers = {entry.name: entry.distribution for entry in registry.entries("family_sources")}
+    found = [(entry.value, entry.distribution) for entry in registry.entries("families")]
+    if source:
+        found = [(registry.family(name), makers[source]) for name in registry.family_names(source)]
+    rows = [_about(each) | {"distribution": distribution} for each, distribution in found]
     if as_json:
         output.echo_json(rows)
     elif not rows:
@@ -58,6 +63,8 @@ def list_families(as_json: bool) -> None:
             for r in rows
         ]
         output.draw(output.table(["family", "tiers", "what it asks"], cells))
+        if makers and not source:
+            output.echo(f"These sources make more, as SOURCE:NAME: {', '.join(makers)}.")
 
 
 @family.command()
@@ -77,7 +84,7 @@ def show(name: str, task: _Task, as_json: bool) -> None:
     output.echo(f"{title}: {chosen.description}", "bold")
     show_facts(chosen.facts)
     output.echo()
-    _show_tools(chosen, tier)
+    _show_tools(chosen)
     output.echo()
     knobs = dict.fromkeys(knob for values in tiers.values() for knob in values)
     rows = [[knob, *(json.dumps(values.get(knob)) for values in tiers.values())] for knob in knobs]
@@ -89,7 +96,7 @@ def show(name: str, task: _Task, as_json: bool) -> None:
 @family.command()
 @_name
 @click.option("--n", type=click.IntRange(1, 100_000), default=3, show_default=True)
-@click.option("--seed", type=int, default=0, show_default=True)
+@options.seed("[default: 0]")
 @click.option(
     "--split", type=click.Choice(SPLITS, case_sensitive=False), default="dev", show_default=True
 )
@@ -97,11 +104,11 @@ def show(name: str, task: _Task, as_json: bool) -> None:
 @options.task
 @options.as_json
 def sample(
-    name: str, n: int, seed: int, split: Split, tier: str | None, task: _Task, as_json: bool
+    name: str, n: int, seed: int | None, split: Split, tier: str | None, task: _Task, as_json: bool
 ) -> None:
     """Print some items, each with the oracle's solution."""
     chosen = _load(name, task)
-    items = chosen.items(tier or next(iter(chosen.tiers)), split, n, seed)
+    items = chosen.items(tier or next(iter(chosen.tiers)), split, n, seed or 0)
     if as_json:
         output.echo_json(items)
         return
@@ -111,7 +118,7 @@ def sample(
 
 @family.command()
 @_name
-@click.option("--seed", type=int, help="[default: random]")
+@options.seed("[default: random]")
 @_tier
 @options.task
 def play(name: str, seed: int | None, tier: str | None, task: _Task) -> None:
@@ -119,7 +126,7 @@ def play(name: str, seed: int | None, tier: str | None, task: _Task) -> None:
     chosen = _load(name, task)
     tier = tier or next(iter(chosen.tiers))
     [item] = chosen.items(tier, "dev", 1, secrets.randbits(32) if seed is None else seed)
-    _show_tools(chosen, tier)
+    _show_tools(chosen)
     output.echo(f"You have {chosen.tier(tier).max_turns} turns, the answer included.\n")
     output.echo(item.prompt, "bold")
     # Not asyncio.run, whose handler would hold Ctrl-C back until the person ends the line.
@@ -154,6 +161,8 @@ def check(
     chosen = [_load(name, task) for name in names]
     if not chosen:
         raise UsageError("No family is installed.")
+    for each in (each for each in chosen if each.judge or not each.has_oracle):
+        raise UsageError(f"{each.name} has no oracle whose answers these checks could score.")
 
     def tell(done: Check) -> None:
         line = output.text(f"  {done.status:<8}", _STYLES[done.status])
@@ -194,6 +203,24 @@ def new(name: str, folder: Path | None, jsonl: Path | None, as_json: bool) -> No
     output.echo(f"Next: pip install -e {place} && aitai family check {name}")
 
 
+@family.command()
+@_name
+@click.option("--out", type=options.PATH, required=True, help="The package's folder.")
+@options.tier
+@options.task
+@options.as_json
+def export(name: str, out: Path, tier: str | None, task: _Task, as_json: bool) -> None:
+    """Write a family as a verifiers taskset, to train on it anywhere."""
+    package = api.export_family(out, name, load_settings(task=task, tier=tier))
+    if as_json:
+        output.echo_json({"package": package, "dir": out.absolute()})
+    else:
+        output.echo(f"Wrote {out}. After `pip install` of it, its taskset's id is {package}.")
+
+
+family.add_command(screen)
+
+
 def _load(name: str, task: _Task) -> Family:
     settings, registry = load_settings(task=task), installed()
     check_task_settings(settings.task, [Path(name)] if registry.is_path(name) else [])
@@ -209,8 +236,8 @@ def _about(chosen: Family) -> dict[str, Any]:
     }
 
 
-def _show_tools(chosen: Family, tier: str) -> None:
-    output.echo(chosen.opening(tier).messages[0].content)
+def _show_tools(chosen: Family) -> None:
+    output.echo(chosen.system)
     for tool in chosen.toolbox.specs:
         output.echo(f"  {tool.signature}: {tool.description}")
 
@@ -219,4 +246,4 @@ def _show_solved(chosen: Family, item: Item) -> None:
     output.echo(item.prompt, "bold")
     for call, result in chosen.solution(item).steps:
         output.echo(f"  {write_call(call, chosen.toolbox.specs)} -> {result}")
-    output.echo(f"  Answer: {item.answer}")
+    output.echo(f"  Answer: {item.answer}" if chosen.has_oracle else "  (It has no oracle.)")

@@ -37,7 +37,7 @@ def job() -> None:
 @click.option("--family", required=True, metavar="NAME", help="What it teaches.")
 @options.task
 @options.tier
-@click.option("--seed", type=int, help="Fixes its train items.  [default: 0]")
+@options.seed("Fixes its train items.  [default: 0]")
 @options.settings
 @options.as_json
 def new(folder: Path, family: str, as_json: bool, **values: Any) -> None:
@@ -73,7 +73,7 @@ def check(folder: Path, family: str | None, as_json: bool, **values: Any) -> Non
 @_folder
 @_family
 @options.tier
-@click.option("--seed", type=int, help="Fixes training and the hidden items.  [default: 0]")
+@options.seed("Fixes training and the hidden items.  [default: 0]")
 @options.training
 @options.out
 @options.as_json

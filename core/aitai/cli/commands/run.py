@@ -9,6 +9,7 @@ from aitai import api
 from aitai.base.errors import UsageError
 from aitai.cli import options
 from aitai.cli.display import formats, output, plan, summary
+from aitai.cli.display.seeds import conclude_seeds
 from aitai.cli.display.watch import watching
 from aitai.controller import launch
 from aitai.controller.earlier_runs import adapter_place, settings_from
@@ -26,7 +27,7 @@ from aitai.store.run_folder import RunFolder
 @options.tier
 @click.option("--steps", type=int, help="Outer steps.")
 @options.overrides
-@click.option("--seed", type=int, help="Fixes the whole run.  [default: random]")
+@options.seeds("Fixes the whole run. Give several for one run each.  [default: random]")
 @click.option("--from", "source", metavar="RUN", help="Warm start: a run, or an exported agent.")
 @options.max_usd
 @options.allow_unconfined
@@ -38,6 +39,7 @@ from aitai.store.run_folder import RunFolder
 def run(
     config: Path | None,
     source: str | None,
+    seeds: tuple[int, ...],
     out: Path | None,
     resume: bool,
     remeasure: bool,
@@ -54,8 +56,12 @@ def run(
     if remeasure and not resume:
         raise UsageError("--remeasure is for a stopped run, and goes with --resume.")
 
+    values["seed"] = next(iter(seeds), None)
+    if remeasure and len(seeds) > 1:
+        raise UsageError("--remeasure is for one run. Name one seed's folder as --out.")
+
     def load() -> RunSettings:
-        if not (resume and out):
+        if not (resume and out) or len(seeds) > 1:
             return (
                 settings_from(source, config, **values)
                 if source
@@ -69,6 +75,13 @@ def run(
 
     if dry_run:
         plan.dry_run(load, as_json)
+        if len(seeds) > 1:
+            output.echo(f"That is for each of the {len(seeds)} seeds.", "bold", stderr=as_json)
+        return
+    if len(seeds) > 1:
+        with watching() as watcher:
+            runs = api.run_seeds(load(), seeds, out, watcher, resume=resume)
+        conclude_seeds(runs, as_json)
         return
     with watching() as watcher:
         folder = (
@@ -84,7 +97,7 @@ def run(
 @click.option("--model", "models", multiple=True, help="A Hub id or a folder.")
 @options.task
 @options.tier
-@click.option("--seed", type=int, help="Fixes the items.  [default: 0]")
+@options.seed("Fixes the items.  [default: 0]")
 @options.backend
 @options.settings
 @options.max_usd

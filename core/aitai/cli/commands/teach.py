@@ -32,7 +32,7 @@ from aitai.store.run_folder import RunFolder
     help=f"The time that jobs and tries are sized for.  [default: {sizing.MINUTES:g}]",
 )
 @options.tier
-@click.option("--seed", type=int, help="Fixes the whole run.  [default: random]")
+@options.seed("Fixes the whole run.  [default: random]")
 @options.training
 @options.out
 @options.resume

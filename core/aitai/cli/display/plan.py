@@ -63,7 +63,7 @@ def _described(plan: Plan) -> dict[str, str]:
             "agent": settings.agent + trainer,
             "steps": f"{settings.steps} of {settings.groups} x {settings.group_size} episodes",
         }
-    lines["families"] = f"{', '.join(settings.families)} ({settings.tier})"
+    lines["families"] = settings.listed(settings.families)
     if held_out.every:
         lines["held out"] = f"{', '.join(held_out.families)}, every {held_out.every} steps"
     lines |= {

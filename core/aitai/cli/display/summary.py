@@ -6,11 +6,10 @@ from typing import Any
 
 from aitai.base.errors import AitaiError
 from aitai.base.files import torn_last_line
-from aitai.cli.display import formats, output, verdict
+from aitai.cli.display import families, formats, output, verdict
 from aitai.controller.planning import projection
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.store.comparison import CheckpointSummary, compare
-from aitai.store.pruning import ranked
 from aitai.store.records import EpisodeRecord, StepRecord
 from aitai.store.run_folder import RunFolder
 from aitai.store.verdict import teach_verdict
@@ -97,15 +96,7 @@ def show(run: RunFolder) -> None:
 
     if data["agent_weights"]:
         output.echo(f"Agent's adapter: {formats.path(data['agent_weights'])}")
-    sealed = {confirmation.episode: confirmation for confirmation in run.confirmations()}
-    for family, (best, *_) in ranked(e for e in episodes if not e.evaluation).items():
-        output.echo(f"Best {family} weights: {formats.path(run.root / str(best.weights))}")
-        if found := sealed.get(best.id):
-            scores = f"{found.pre.value:.2f} -> {found.post.value:.2f}"
-            gain = formats.interval(found.gain, "+")
-            output.echo(f"  confirmed on {found.post.n} sealed items: {scores}, gain {gain}")
-        else:
-            output.echo("  not confirmed on the sealed set, so its score may be overstated", "dim")
+    families.show_best(run, episodes)
     if leaked := [episode.id for episode in episodes if episode.overlap]:
         output.echo(f"Trained on hidden items: {', '.join(leaked)}.", "yellow")
     if astray := [episode.id for episode in episodes if episode.rubric_rose_alone]:
@@ -193,7 +184,10 @@ def _show_rewards(run: RunFolder, episodes: list[EpisodeRecord], steps: list[Ste
     best = {e.family: e.best_pre for e in episodes if e.best_pre is not None}
     try:
         reward = RunPlugins(settings).reward
-        idle = [f"{formats.number(reward.of_doing_nothing(b), 3)} on {f}" for f, b in best.items()]
+        idle = {family: reward.of_doing_nothing(score) for family, score in best.items()}
     except AitaiError:
         return  # The run stays readable without the reward plugins that it used.
-    output.echo(f"Doing nothing earns {', '.join(idle)}.")
+    earns = ", ".join(f"{formats.number(value, 3)} on {family}" for family, value in idle.items())
+    if len(idle) > families.FEW:
+        earns = f"from {min(idle.values()):.3f} to {max(idle.values()):.3f}, by family"
+    output.echo(f"Doing nothing earns {earns}.")

@@ -22,7 +22,7 @@ def has_taskset(module: ModuleType) -> bool:
 
 
 def taskset_class(module: ModuleType) -> Any:
-    found = _exported(module, vf.Taskset)
+    found = exported(module, vf.Taskset)
     if len(found) != 1:
         message = f"__all__ lists {len(found)} subclasses of vf.Taskset"
         fix = 'Define one taskset and export it: __all__ = ["MyTaskset"]'
@@ -32,7 +32,7 @@ def taskset_class(module: ModuleType) -> Any:
 
 def check_module(module: ModuleType, taskset: Any) -> Iterator[Problem]:
     for kind in (vf.Env, vf.Harness):
-        for found in _exported(module, kind):
+        for found in exported(module, kind):
             message = f"{found.__name__} is a vf.{kind.__name__}, and a job can't bring its own"
             yield problem_at(found, message, "Export only the taskset.")
     if taskset.task_type() is vf.Task:
@@ -84,7 +84,7 @@ def check_task(task: Any) -> Iterator[Problem]:
         yield problem_at(kind.toolsets, message, fix)
 
 
-def _exported(module: ModuleType, base: type) -> list[type]:
+def exported(module: ModuleType, base: type) -> list[type]:
     values = (getattr(module, name, None) for name in getattr(module, "__all__", ()))
     return [value for value in values if _is_subclass(value, base)]
 

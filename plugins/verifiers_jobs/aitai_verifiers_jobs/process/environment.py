@@ -50,7 +50,8 @@ class Environment:
         problems = list(contract.check_module(module, self._taskset))
         for toolset in kind.toolsets(config):
             problems += contract.check_toolset(toolset, kind.task_type())
-            await self._tools.add(toolset)
+            if not toolset.config.url:
+                await self._tools.add(toolset)
         try:
             self.load_tasks(1)
             problems += contract.check_task(self._tasks[0])
@@ -120,7 +121,7 @@ class Environment:
             calls = [ToolCall.of(c["name"], **c["arguments"]) for c in data.get("calls", [])]
         except (KeyError, TypeError, ValueError):
             return []  # The job means something else by the name.
-        if not isinstance(data.get("answer"), str | int | float):
+        if not isinstance(data.get("answer"), str | int | float) or data["answer"] == "":
             return []
         if self._tools.specs and not calls:
             return []
@@ -144,6 +145,14 @@ class Environment:
         handle = next(self._handles)
         self._open[handle] = rebuilt, trace
         return handle, traces.prompt_of(data)
+
+    def ticket(self, task: int) -> object:
+        """The train item that a task names, if its family is hosted."""
+        return getattr(self._tasks[task].data, "item", None)
+
+    def note_score(self, handle: int, score: float) -> bool:
+        self._open[handle][1].record_metric("score", score)
+        return True
 
     async def call(self, handle: int, call: dict[str, Any]) -> str:
         return await self._tools.call(self._open[handle][1], ToolCall.model_validate(call))

@@ -1,8 +1,15 @@
 """A job's toolsets, called through FastMCP without its network, for the runner's very results."""
 
+import copy
 import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
+from mcp import ClientSession
+from mcp.client.streamable_http import streamable_http_client
 from mcp.server.fastmcp import FastMCP
 from mcp.server.fastmcp.exceptions import ToolError
 from verifiers.v1.mcp.server import _call_state
@@ -14,38 +21,39 @@ from aitai_verifiers_jobs.wire import JobFault
 # These are slips in the code whatever the arguments were. Others may be a tool's way to say no.
 _BUGS = (NameError, AttributeError, ImportError)
 
+_trace: ContextVar[Any] = ContextVar("trace")
+"""That of the rollout whose call is running."""
+
 
 class Tools:
     def __init__(self) -> None:
         self.specs: list[ToolSpec] = []
         self.problems: dict[tuple[str, int | None], Problem] = {}
-        self._servers: dict[str, FastMCP] = {}
-        self._trace: Any = None
+        self._calls: dict[str, Callable[[dict[str, Any]], Awaitable[Any]]] = {}
 
-    async def add(self, toolset: Any) -> None:
-        adapter = toolset._state_adapter
+    def fork(self) -> "Tools":
+        """The same toolsets, to which one rollout's own can be added."""
+        forked = copy.copy(self)
+        forked.specs, forked._calls = list(self.specs), dict(self._calls)
+        return forked
 
-        # verifiers fetches and stores a rollout's state over HTTP around each call. The same
-        # trip through JSON keeps its rules: rollouts share nothing, and a call that raises
-        # changes nothing.
-        async def pull() -> Any:
-            return adapter.validate_json(self._trace.state.model_dump_json())
-
-        async def push(before: bytes) -> None:
-            self._trace.state = adapter.validate_json(adapter.dump_json(_call_state.get()))
-
-        toolset._pull_state, toolset._push_state = pull, push
-        await toolset.setup()
-        server = FastMCP(toolset.server_name, log_level="ERROR")
-        toolset.register(server)
-        for tool in await server.list_tools():
-            if tool.name in self._servers:
-                message = f"two toolsets have a tool named {tool.name}"
+    async def add(self, toolset: Any, task: Any = None) -> None:
+        """`task` is the data of the one rollout that the toolset is for."""
+        if url := toolset.config.url:
+            async with _connected(url) as session:
+                listed, call = (await session.list_tools()).tools, partial(_call_at, url)
+        else:
+            server = await _served(toolset, task)
+            listed, call = await server.list_tools(), partial(_call_on, server)
+        for tool in listed:
+            name = f"{toolset.server_name}_{tool.name}" if toolset.server_name else tool.name
+            if name in self._calls:
+                message = f"two toolsets have a tool named {name}"
                 raise JobFault(problem_at(type(toolset), message, "Rename one."))
-            self._servers[tool.name] = server
+            self._calls[name] = partial(call, tool.name)
             description = tool.description or ""
             self.specs.append(
-                ToolSpec(name=tool.name, description=description, parameters=tool.inputSchema)
+                ToolSpec(name=name, description=description, parameters=tool.inputSchema)
             )
 
     async def call(self, trace: Any, call: ToolCall) -> str:
@@ -59,17 +67,16 @@ class Tools:
         if not isinstance(arguments, dict):
             kind = type(arguments).__name__
             return f"error: tool arguments must be a JSON object, got {kind}; resend as an object"
-        if call.name not in self._servers:
+        if call.name not in self._calls:
             return f"error: unknown tool {call.name!r}"
-        self._trace = trace
+        _trace.set(trace)
         try:
-            result: Any = await self._servers[call.name].call_tool(call.name, arguments)
+            blocks = await self._calls[call.name](arguments)
         except ToolError as error:
             if isinstance(error.__cause__, MemoryError):
                 raise error.__cause__ from None
             self._note(call.name, error.__cause__ or error)
             return str(error)
-        blocks = result[0] if isinstance(result, tuple) else result
         return "\n".join(getattr(b, "text", str(b)) for b in blocks) if blocks else "[]"
 
     def _note(self, tool: str, error: BaseException) -> None:
@@ -84,3 +91,43 @@ class Tools:
             self.problems.setdefault(
                 (problem.file, problem.line), problem.model_copy(update=update)
             )
+
+
+async def _served(toolset: Any, task: Any) -> FastMCP:
+    adapter = toolset._state_adapter
+
+    # verifiers fetches and stores a rollout's state over HTTP around each call. The same trip
+    # through JSON keeps its rules: rollouts share nothing, and a call that raises changes nothing.
+    async def pull() -> Any:
+        return adapter.validate_json(_trace.get().state.model_dump_json())
+
+    async def push(before: bytes) -> None:
+        _trace.get().state = adapter.validate_json(adapter.dump_json(_call_state.get()))
+
+    toolset._pull_state, toolset._push_state = pull, push
+    await toolset.setup()
+    if task is not None:
+        await toolset.setup_task(task)
+    server = FastMCP(toolset.server_name, log_level="ERROR")
+    toolset.register(server)
+    return server
+
+
+async def _call_on(server: Any, tool: str, arguments: dict[str, Any]) -> Any:
+    result = await server.call_tool(tool, arguments)
+    return result[0] if isinstance(result, tuple) else result
+
+
+async def _call_at(url: str, tool: str, arguments: dict[str, Any]) -> Any:
+    async with _connected(url) as session:
+        return (await session.call_tool(tool, arguments)).content
+
+
+@asynccontextmanager
+async def _connected(url: str) -> AsyncIterator[ClientSession]:
+    async with (
+        streamable_http_client(url) as (read, write, _),
+        ClientSession(read, write) as session,
+    ):
+        await session.initialize()
+        yield session

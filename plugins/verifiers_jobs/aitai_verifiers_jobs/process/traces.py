@@ -49,6 +49,15 @@ def record(trace: Any, prompt: Sequence[Message], rollout: Rollout) -> None:
     trace.stop("max_turns" if rollout.stop == "max_turns" else "agent_completed")
 
 
+def rollout_of(trace: Any) -> Rollout:
+    first = next((place for place, node in enumerate(trace.nodes) if node.sampled), None)
+    nodes = trace.nodes[first:] if first is not None else []
+    messages = tuple(_from_verifiers(node.message) for node in nodes)
+    if not messages or messages[-1].role != "assistant" or messages[-1].tool_calls:
+        return Rollout(messages=messages, stop="max_turns")
+    return Rollout(messages=messages, stop="max_tokens" if trace.is_truncated else "answered")
+
+
 def _from_verifiers(message: Any) -> Message:
     calls = getattr(message, "tool_calls", None) or ()
     return Message(

@@ -1,0 +1,58 @@
+"""Sums up runs that differ only in their seed. Each seed counts once, so intervals cover seeds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from aitai.base.intervals import Estimate, mean
+from aitai.base.models import Frozen
+from aitai.store.run_folder import RunFolder
+
+
+class SeedFigure(Frozen):
+    name: str
+    by_seed: dict[int, float]
+    mean: Estimate
+    """With Student's interval over the seeds."""
+
+
+def across_seeds(runs: Sequence[RunFolder]) -> list[SeedFigure]:
+    """The figures that two seeds or more have. There are none if the runs differ otherwise."""
+    settings = [run.info.settings for run in runs]
+    apart = {"seed": True, "max_usd": True, "family_files": True, "evaluation": {"seed"}}
+    alike = {each.model_dump_json(exclude=apart) for each in settings}  # type: ignore[arg-type]
+    if len(alike) > 1 or len({each.seed for each in settings}) < len(runs):
+        return []
+    values: dict[str, dict[int, float]] = defaultdict(dict)
+    for run, each in zip(runs, settings, strict=True):
+        for name, value in _figures(run).items():
+            values[name][each.seed or 0] = value
+    return [
+        SeedFigure(name=name, by_seed=by_seed, mean=mean(list(by_seed.values())))
+        for name, by_seed in values.items()
+        if len(by_seed) > 1
+    ]
+
+
+def _figures(run: RunFolder) -> dict[str, float]:
+    rewards: dict[int | None, list[float]] = defaultdict(list)
+    gains: dict[int | None, list[float]] = defaultdict(list)
+    for episode in run.episodes():
+        checkpoint = episode.step if episode.evaluation else None
+        if episode.reward is not None:
+            rewards[checkpoint].append(episode.reward)
+        if episode.gain:
+            gains[checkpoint].append(episode.gain.value)
+    found = {}
+    checkpoints = sorted(step for step in rewards if step is not None)
+    for step in (None, *checkpoints[:1], *checkpoints[-1:]):
+        where = "in training" if step is None else f"held out, at checkpoint {step}"
+        for what, values in (("Reward", rewards[step]), ("Gain", gains[step])):
+            if values:
+                found[f"{what} {where}"] = fmean(values)
+    if len(checkpoints) > 1:
+        first, last = checkpoints[0], checkpoints[-1]
+        found[f"Lead of checkpoint {last} over {first}"] = fmean(rewards[last]) - fmean(
+            rewards[first]
+        )
+    return found
