@@ -28,14 +28,14 @@ class Generate(Sampler):
 
     def __init__(self, model: Any, pad: int) -> None:
         self._model, self._pad = model, pad
-        self._waiting: list[tuple[Draw, Sample]] = []
+        self._draws: list[tuple[Draw, Sample]] = []
 
     def add(self, draw: Draw) -> Sample:
-        self._waiting.append((draw, sample := Sample(draw.prompt, draw.temperature)))
+        self._draws.append((draw, sample := Sample(draw.prompt, draw.temperature)))
         return sample
 
     def step(self) -> None:
-        rows, self._waiting = self._waiting, []
+        rows, self._draws = self._draws, []
         if not rows:
             return
         width, temperature = max(len(draw.prompt) for draw, _ in rows), rows[0][0].temperature

@@ -76,7 +76,7 @@ class Tasks(vf.Taskset[Task, TasksConfig]):
 
 @pytest.mark.parametrize(
     ("values", "cause"),
-    [({"config": {"count": 3}}, "3 task"), ({"config": {"colour": 1}}, "colour")],
+    [({"config": {"count": 1}}, "1 task"), ({"config": {"colour": 1}}, "colour")],
 )
 def test_a_faulty_setting_is_named(values, cause):
     with pytest.raises(aitai.UsageError, match=cause):
@@ -106,6 +106,17 @@ def test_an_exported_family_scores_as_the_family_does(cli, tmp_path, name):
     for item in (item for rows in again.splits.values() for item in rows):
         assert asyncio.run(play(Scripted(*plays[item.prompt]), again, "easy", item)).score == 1
         assert asyncio.run(play(Scripted(say("Answer: no")), again, "easy", item)).score == 0
+
+
+@pytest.mark.slow
+def test_a_taskset_of_two_tasks_hides_one_and_is_not_confirmed(cli, tiny_model):
+    values = ["job.max_steps=1", "family_sources.verifiers={max_tokens=4, config={count=2}}"]
+    flags = [f"--set={value}" for value in values]
+    done = cli("teach", "--family", SHOP, "--model", tiny_model, *flags, "--out", "run")
+    assert done.exit_code == 0, done.stderr
+    [episode] = aitai.RunFolder.open("run").episodes()
+    assert (episode.outcome, episode.overlap, episode.gain.n) == ("scored", 0, 1)
+    assert "not confirmed on the sealed set" in done.stdout
 
 
 @pytest.mark.slow

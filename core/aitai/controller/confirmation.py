@@ -36,7 +36,8 @@ async def confirm_best(
 
     done = {confirmation.episode for confirmation in folder.confirmations()}
     families = ranked(episode for episode in folder.episodes() if not episode.evaluation)
-    await map_concurrently(one, (best for best, *_ in families.values() if best.id not in done))
+    bests = (best for best, *_ in families.values() if best.id not in done)
+    await map_concurrently(one, (b for b in bests if plugins.family(b.family).has_sealed_set))
 
 
 async def _confirm(

@@ -137,7 +137,7 @@ class _Clock:
         if not family.has_oracle:
             reply = family.tier(tier).max_tokens / 2
         scoring = (prompt / _READING_SPEED_UP + reply) / pace
-        confirms = plugins.settings.evaluation.confirm
+        confirms = plugins.settings.evaluation.confirm and family.has_sealed_set
         return cls(
             conversation=(opening / _CONVERSATIONS_TO_A_STEP + prompt + reply) / pace,
             hidden_set=scoring * len(plugins.hidden_items(family, "eval")),

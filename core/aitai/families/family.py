@@ -133,6 +133,11 @@ class Family:
     def has_oracle(self) -> bool:
         return self.solve is not None
 
+    @property
+    def has_sealed_set(self) -> bool:
+        """A list of two or three tasks has none to spare."""
+        return self.splits is None or bool(self.splits["sealed"])
+
     def tier(self, name: str) -> Tier:
         if name not in self.tiers:
             raise UsageError(f"{self.name} has no tier '{name}'. {suggest(name, self.tiers)}")

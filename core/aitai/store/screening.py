@@ -32,7 +32,7 @@ def screened(run: RunFolder) -> list[Screened]:
             untrained=each.pre,
             trained=each.post,
             gain=each.gain,
-            tokens=each.usage and each.usage.tokens,
+            tokens=each.usage.tokens if each.usage else None,
             room=_room(each),
         )
         for each in sorted(run.episodes(), key=lambda episode: episode.family)

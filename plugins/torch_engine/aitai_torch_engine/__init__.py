@@ -54,7 +54,7 @@ class TorchInnerTrainer(InnerTrainer):
     _warm: Base | None = None
     _earlier_scorer: str | None = None
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(self, settings: EngineSettings | None = None) -> None:
         super().__init__(settings)
         os.environ.setdefault("GOMP_SPINCOUNT", _SPINS)  # It is read when torch is imported.
 

@@ -150,7 +150,7 @@ class _Band:
             weights = torch.add(self._biases[window], scores, alpha=scale).softmax(-1)
             on_trunk, on_own = weights.split([self._trunk, self._length], -1)
             output = on_own @ values + _by_head(on_trunk, trunk_values)
-        return output.unflatten(2, (group, -1)).permute(0, 3, 1, 2, 4).flatten(0, 1)
+        return torch.unflatten(output, 2, (group, -1)).permute(0, 3, 1, 2, 4).flatten(0, 1)
 
     def _visible(self, window: int | None) -> Tensor:
         device = self._places_BQ1.device
@@ -165,4 +165,4 @@ class _Band:
 def _by_head(left_BHRX: Tensor, right_HXY: Tensor) -> Tensor:
     """One product for all conversations, which reads the trunk once."""
     product = left_BHRX.transpose(0, 1).flatten(1, 2) @ right_HXY
-    return product.unflatten(1, (len(left_BHRX), -1)).transpose(0, 1)
+    return torch.unflatten(product, 1, (len(left_BHRX), -1)).transpose(0, 1)

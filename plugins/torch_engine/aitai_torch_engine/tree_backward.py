@@ -43,7 +43,7 @@ def backward(model: Any, loss: Loss, max_nodes: int) -> None:
         if handed_on:
             held = [new[:, :, [rows[node] for node in handed_on]] for new in piece.new]
             pairs += zip(held, gradients, strict=True)
-        torch.autograd.backward(*zip(*pairs, strict=True))
+        torch.autograd.backward([made for made, _ in pairs], [sent for _, sent in pairs])
         del piece, pairs
 
     if trunk:
@@ -125,7 +125,7 @@ class _Piece:
             seen_2HKD = torch.cat([self._before[layer], seen_2HKD], 2)
         query_1HRD, (keys, values) = query_HGND.flatten(1, 2)[None], seen_2HKD.split(1)
         output = attention.weighted_values(query_1HRD, keys, values, self._biases[window], scale)
-        return output[0].unflatten(1, (group, -1)).permute(2, 0, 1, 3)
+        return torch.unflatten(output[0], 1, (group, -1)).permute(2, 0, 1, 3)
 
 
 def _leaf(values: Tensor, gradient: Tensor) -> Tensor:

@@ -188,6 +188,7 @@ def _show_rewards(run: RunFolder, episodes: list[EpisodeRecord], steps: list[Ste
     except AitaiError:
         return  # The run stays readable without the reward plugins that it used.
     earns = ", ".join(f"{formats.number(value, 3)} on {family}" for family, value in idle.items())
-    if len(idle) > families.FEW:
-        earns = f"from {min(idle.values()):.3f} to {max(idle.values()):.3f}, by family"
+    known = [value for value in idle.values() if value is not None]
+    if len(known) > families.FEW:
+        earns = f"from {min(known):.3f} to {max(known):.3f}, by family"
     output.echo(f"Doing nothing earns {earns}.")

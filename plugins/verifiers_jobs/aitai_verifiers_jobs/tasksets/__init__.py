@@ -18,7 +18,7 @@ class TasksetSettings(aitai.Settings):
     """Replies for one task, unless its `@vf.stop` allows fewer."""
     max_tokens: int = Field(default=256, ge=1)
     """Tokens in one reply."""
-    max_tasks: int = Field(default=5000, ge=4)
+    max_tasks: int = Field(default=5000, ge=2)
     """Only this many of the first tasks are loaded."""
     rewards: tuple[float, float] | None = None
     """The rewards that score 0 and 1. Default: 0, and the weights' sum or 1 if that is more."""

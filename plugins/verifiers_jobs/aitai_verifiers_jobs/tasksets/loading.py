@@ -118,9 +118,14 @@ def _split(name: str, items: Sequence[Item]) -> dict[Split, list[Item]]:
         groups[item.prompt].append(item)
     if len(groups) < _FEWEST_PROMPTS:  # Then the tasks differ in what their tools or rubric know.
         groups = {item.world["task"]: [item] for item in items}
-    if len(groups) < _FEWEST_PROMPTS:
-        raise UsageError(f"{name} has {len(items)} task(s). Its four splits need one each.")
+    if len(groups) < 2:
+        raise UsageError(
+            f"{name} has {len(items)} task(s), and needs one to train on and one more."
+        )
     order = iter(sorted(groups, key=lambda key: derive_seed("split", str(key))))
+    if len(groups) < _FEWEST_PROMPTS:
+        hidden, *train = (groups[key][0] for key in order)
+        return {"train": train, "dev": train, "eval": [hidden], "sealed": []}
     held = {
         split: [
             item for key in islice(order, max(1, int(share * len(groups)))) for item in groups[key]
