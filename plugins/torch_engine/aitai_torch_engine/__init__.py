@@ -26,7 +26,6 @@ from aitai import (
     Parameter,
     Policy,
     RunControl,
-    Settings,
     ToolCalls,
     Training,
     hookimpl,
