@@ -1,0 +1,88 @@
+"""Screens candidates on SmolLM2-135M, and writes preset `suite`. docs/suite.md explains it."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+import aitai
+from aitai.cli.display.watch import watching
+from aitai.controller.screening import screen
+from aitai.store.screening import Screened
+from aitai_family_reasoning_gym import catalogue, suite
+
+PRESET = catalogue.FILE.with_name("suite.toml")
+MODEL, TOKENS, ITEMS = "HuggingFaceTB/SmolLM2-135M-Instruct", 30_000, 48
+
+
+def listed(names: Sequence[str]) -> str:
+    return "[\n" + "".join(f"    {json.dumps(name)},\n" for name in sorted(names)) + "]"
+
+
+def preset(members: Sequence[str]) -> str:
+    held = suite.held_out(members)
+    training = [name for name in members if name not in held]
+    unshown = [name for name in suite.WITHOUT_DEMONSTRATIONS if f"reasoning_gym:{name}" in members]
+    return f"""\
+# {len(members)} families on which SmolLM2-135M has room to learn. Each training one comes up once.
+# scripts/pick_suite.py writes this file.
+steps = {len(training)}
+group_size = 4
+families = {listed(training)}
+
+[held_out]
+every = {len(training)}
+episodes = 2
+families = {listed(held)}
+
+[job]
+models = ["{MODEL}"]
+max_tokens = {TOKENS:_}
+
+[evaluation]
+items = {ITEMS}
+
+[family_sources.reasoning_gym]
+without_demonstrations = {listed(unshown)}
+"""
+
+
+def table(rows: Sequence[Screened], members: Sequence[str]) -> str:
+    held = suite.held_out(members)
+    lines = [
+        "| Family | Kind | Untrained | Trained | Gain | Room | In the suite |",
+        "|---" * 7 + "|",
+    ]
+    for row in sorted(rows, key=lambda row: (suite.KIND_OF[row.family], row.family)):
+        name = row.family.removeprefix("reasoning_gym:")
+        mark = " †" * (name in suite.WITHOUT_DEMONSTRATIONS)
+        cells = [f"`{name}`{mark}", suite.KIND_OF[row.family], "", "", "", row.room, ""]
+        if gain := row.gain:
+            interval = f"{gain.value:+.2f} [{gain.low:+.2f}, {gain.high:+.2f}]"
+            cells[2:5] = f"{row.untrained:.2f}", f"{row.trained:.2f}", interval
+        if row.family in members:
+            cells[-1] = "held out" if row.family in held else "training"
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+@click.command()
+@click.argument("out", type=click.Path(file_okay=False, path_type=Path))
+def main(out: Path) -> None:
+    """OUT is the screen's folder. A screen that stopped there goes on."""
+    settings = aitai.load_settings(
+        families=tuple(suite.KIND_OF),
+        job={"models": [MODEL], "max_tokens": TOKENS},
+        evaluation={"items": ITEMS},
+        family_sources={"reasoning_gym": {"without_demonstrations": suite.WITHOUT_DEMONSTRATIONS}},
+    )
+    with watching() as watcher:
+        rows = screen(settings, out=out, observer=watcher)
+    members = [row.family for row in rows if row.room in ("learns", "may learn")]
+    PRESET.write_text(preset(members))
+    click.echo(table(rows, members))
+
+
+if __name__ == "__main__":
+    main()
