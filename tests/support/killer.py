@@ -140,10 +140,10 @@ def run(seed, wanted, *arguments):
     async def start_worker(self, run, log):
         return await aitai.WorkerProcess.start([sys.executable, "-I", "-S", "-c", SHIM], log)
 
-    def train(base, training, settings, real=inner.train):
+    def train(base, training, real=inner.train):
         out, *place = training.weights.parent.relative_to(Path.cwd()).parts
         note(out=out, training="/".join(place))
-        real(base, training, settings)
+        real(base, training)
 
     LocalBackend.start_worker, inner.train = start_worker, train
     # Loads what a first job and a first model would.
