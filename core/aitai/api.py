@@ -150,7 +150,7 @@ def new_job(folder: str | Path, family: str, settings: RunSettings | None = None
 
 
 def export_family(folder: str | Path, family: str, settings: RunSettings | None = None) -> str:
-    """Write a family as a package with a verifiers taskset. Returns the package's name."""
+    """Write a family as a package with a taskset. Returns the package's name."""
     plugins = _for_family(family, settings)
     [chosen], settings = plugins.families, plugins.settings
     require_empty(Path(folder))

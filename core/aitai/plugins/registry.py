@@ -92,9 +92,9 @@ class Registry:
 
     def advice(self, kind: str, name: str) -> str:
         """For someone who named a plugin that isn't here."""
-        if extra := extra_for(name):
-            return f'Install it from the clone: pip install ".[{extra}]".'
         known = self._claims[kind]
+        if (extra := extra_for(name)) and name.replace("-", "_") not in known:
+            return f'Install it from the clone: pip install ".[{extra}]".'
         return suggest(name, known) + ("" if closest(name, known) else self._causes())
 
     def is_path(self, name: str) -> bool:

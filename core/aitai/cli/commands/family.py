@@ -210,7 +210,7 @@ def new(name: str, folder: Path | None, jsonl: Path | None, as_json: bool) -> No
 @options.task
 @options.as_json
 def export(name: str, out: Path, tier: str | None, task: _Task, as_json: bool) -> None:
-    """Write a family as a verifiers taskset, to train on it anywhere."""
+    """Write a family as a package with a taskset, to train on it anywhere."""
     package = api.export_family(out, name, load_settings(task=task, tier=tier))
     if as_json:
         output.echo_json({"package": package, "dir": out.absolute()})

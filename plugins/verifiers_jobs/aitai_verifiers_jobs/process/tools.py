@@ -26,7 +26,9 @@ _trace: ContextVar[Any] = ContextVar("trace")
 
 
 class Tools:
-    def __init__(self) -> None:
+    def __init__(self, *, prefixed: bool) -> None:
+        """A job may not have a prefix. Leaving it off makes that one fault, and not several."""
+        self._prefixed = prefixed
         self.specs: list[ToolSpec] = []
         self.problems: dict[tuple[str, int | None], Problem] = {}
         self._calls: dict[str, Callable[[dict[str, Any]], Awaitable[Any]]] = {}
@@ -45,8 +47,9 @@ class Tools:
         else:
             server = await _served(toolset, task)
             listed, call = await server.list_tools(), partial(_call_on, server)
+        prefix = f"{toolset.server_name}_" if self._prefixed and toolset.server_name else ""
         for tool in listed:
-            name = f"{toolset.server_name}_{tool.name}" if toolset.server_name else tool.name
+            name = prefix + tool.name
             if name in self._calls:
                 message = f"two toolsets have a tool named {name}"
                 raise JobFault(problem_at(type(toolset), message, "Rename one."))

@@ -37,7 +37,7 @@ class Player:
         self, name: str, taskset: Any, tasks: Sequence[Any], rewards: tuple[float, float] | None
     ) -> None:
         self._name, self._tasks, self._rewards = name, tasks, rewards
-        self._shared = Tools()
+        self._shared = Tools(prefixed=True)
         for toolset in taskset.toolsets(taskset.config):
             _wait(self._shared.add(toolset))
         specs = _wait(self._open(0)).tools.specs if tasks else []
