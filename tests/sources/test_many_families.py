@@ -9,6 +9,7 @@ import pytest
 
 import aitai
 from aitai.base.intervals import mean
+from aitai.cli.display.watch import Watcher
 from support import plugins
 
 SMALL = ["--set=job.models=m", "--set=evaluation.items=20", "--set=evaluation.confirm=false"]
@@ -76,6 +77,16 @@ def test_a_baseline_is_measured_when_its_family_first_comes_up(cli, dial):
     assert done.stderr.index("001-01") < done.stderr.index(f"baseline-{episodes[1].family}")
     assert {e.family for e in episodes if e.tier == "standard"} == {"reasoning_gym:lcm"}
     assert "Best reasoning_gym" not in done.stdout and "reasoning_gym:lcm@standard" in done.stdout
+
+    lines, now = [], [0]
+    watcher = Watcher(lines.append, live=False, clock=lambda: now[0])
+    watcher.on_start(run)
+    watcher._earlier = watcher._finished = 0  # As when the run began
+    for baseline, episode in zip(run.baselines()[:3], episodes, strict=False):
+        watcher.on_baseline("", baseline)
+        now[0] += 60
+        watcher.on_episode(episode)
+    assert lines[-1].endswith("(3/7 episodes, about 4:00 left)")
 
 
 @pytest.mark.slow

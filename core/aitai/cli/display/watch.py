@@ -112,7 +112,8 @@ class Watcher(Observer):
         self._write(message)
 
     def on_baseline(self, name: str, baseline: Baseline) -> None:
-        self._first_episode = self._clock()
+        if self._finished == self._earlier:  # Later baselines are part of the episodes' pace.
+            self._first_episode = self._clock()
         score = formats.interval(baseline.scores.accuracy)
         self._line(f"baseline {baseline.family} {formats.model(baseline.model.name)} {score}")
 
