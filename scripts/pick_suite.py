@@ -9,7 +9,7 @@ import click
 import aitai
 from aitai.cli.display.watch import watching
 from aitai.controller.screening import screen
-from aitai.store.screening import Screened
+from aitai.store.screening import Screened, screened
 from aitai_family_reasoning_gym import catalogue, suite
 
 PRESET = catalogue.FILE.with_name("suite.toml")
@@ -70,15 +70,20 @@ def table(rows: Sequence[Screened], members: Sequence[str]) -> str:
 @click.command()
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
 def main(out: Path) -> None:
-    """OUT is the screen's folder. A screen that stopped there goes on."""
-    settings = aitai.load_settings(
-        families=tuple(suite.KIND_OF),
-        job={"models": [MODEL], "max_tokens": TOKENS},
-        evaluation={"items": ITEMS},
-        family_sources={"reasoning_gym": {"without_demonstrations": suite.WITHOUT_DEMONSTRATIONS}},
-    )
-    with watching() as watcher:
-        rows = screen(settings, out=out, observer=watcher)
+    """OUT keeps the screens. One that stopped goes on, and new candidates get one of their own."""
+    runs = [aitai.RunFolder.open(path.parent) for path in sorted(out.glob("*/*/run.json"))]
+    finished = [run for run in runs if run.finished]
+    rows = [row for run in finished for row in screened(run)]
+    if new := [name for name in suite.KIND_OF if name not in {row.family for row in rows}]:
+        unshown = {"without_demonstrations": suite.WITHOUT_DEMONSTRATIONS}
+        settings = aitai.load_settings(
+            families=new,
+            job={"models": [MODEL], "max_tokens": TOKENS},
+            evaluation={"items": ITEMS},
+            family_sources={"reasoning_gym": unshown},
+        )
+        with watching() as watcher:
+            rows += screen(settings, out=out / str(len(finished) + 1), observer=watcher)
     members = [row.family for row in rows if row.room in ("learns", "may learn")]
     PRESET.write_text(preset(members))
     click.echo(table(rows, members))
