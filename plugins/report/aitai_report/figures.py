@@ -17,6 +17,8 @@ OUTCOMES: tuple[str, ...] = get_args(EpisodeRecord.model_fields["outcome"].annot
 STAGES = {"supervised": ("supervised", "loss"), "rl": ("RL", "rubric")}
 """Each stage's name on the page, and what its curve shows."""
 _MAX_ROWS = 24
+FEW_FAMILIES = 6
+"""With more, a line for each can't be told apart, and a table has them."""
 
 
 def _by_step(played: Iterable[Played]) -> dict[int, list[Played]]:
@@ -24,6 +26,13 @@ def _by_step(played: Iterable[Played]) -> dict[int, list[Played]]:
     for each in played:
         steps[each.step].append(each)
     return dict(sorted(steps.items()))
+
+
+def by_family(played: Iterable[Played]) -> dict[str, list[Played]]:
+    families: dict[str, list[Played]] = defaultdict(list)
+    for each in played:
+        families[each.record.family].append(each)
+    return dict(sorted(families.items()))
 
 
 def _line(name: str, played: Iterable[Played], value: Callable[[Played], float | None]) -> Json:
@@ -136,8 +145,9 @@ def learning(played: Sequence[Played], rounds: Sequence[Round], joins: Sequence[
     terms = list(dict.fromkeys(name for each in played for name in each.record.terms))
     if any(each.record.outcome == "no_submission" for each in played):
         terms.append("no submission")
-    families = sorted({each.record.family for each in played})
     scored = [each for each in played if each.record.outcome == "scored"]
+    families = by_family(scored)
+    lines = families if len(families) <= FEW_FAMILIES else {"all families": scored}
     outcomes = {each["name"]: each for each in _shares(played, lambda each: [each.record.outcome])}
     charts: list[Json] = [
         {
@@ -174,10 +184,7 @@ def learning(played: Sequence[Played], rounds: Sequence[Round], joins: Sequence[
             "kind": "lines",
             "y": "gain in score",
             "zero": True,
-            "series": [
-                _band(family, (e for e in scored if e.record.family == family), lambda e: e.uplift)
-                for family in families
-            ],
+            "series": [_band(name, group, lambda e: e.uplift) for name, group in lines.items()],
         },
         {
             "title": "Jobs that barely train",

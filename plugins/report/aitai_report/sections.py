@@ -31,6 +31,7 @@ def describe(subject: Subject, chunks: Sequence[int | None]) -> Json:
         joins = [run.offset for run in subject.chain[1:]]
         reward, *learning = figures.learning(training, rounds.rounds(training), joins)
         evidence.append(reward)
+        learning.append(tables.families(training))
         choices = [tables.options(worth(training)), *figures.choices(training)]
     if kind == "job" and training:
         evidence.append(figures.training_curve(subject.run.folder.curve(training[0].record.id)))

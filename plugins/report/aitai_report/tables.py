@@ -3,11 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from aitai import Charge, EpisodeRecord, PilotRecord
-from aitai_report import formats
+from aitai_report import figures, formats, intervals
 from aitai_report.formats import Json, Row, figure, marked
-from aitai_report.reading import Run
+from aitai_report.reading import Played, Run
 from aitai_report.subjects import Subject
 from aitai_report.worth import Worth
 
@@ -22,6 +23,23 @@ def options(found: Sequence[Worth]) -> Json:
         "In place of the choice's commonest option, by least squares within the training groups.",
         ["option", "episodes>", "effect on the reward>"],
         rows,
+    )
+
+
+def families(played: Sequence[Played]) -> Json:
+    """Empty for a few families, since a chart has a line for each of those."""
+    groups = figures.by_family(each for each in played if each.uplift and each.score)
+    rows: list[tuple[float, Row]] = []
+    for family, group in groups.items() if len(groups) > figures.FEW_FAMILIES else ():
+        gain = intervals.mean([each.uplift for each in group if each.uplift])
+        score = fmean(each.score.value for each in group if each.score)
+        scores = formats.number(score - gain.value), formats.number(score)
+        rows.append((gain.value, [family, str(len(group)), *scores, marked(gain)]))
+    return formats.table(
+        "Gain by family",
+        "The mean over each family's scored jobs, with the largest gain first.",
+        ["family", "jobs>", "best untrained>", "trained>", "gain>"],
+        [row for _, row in sorted(rows, key=lambda pair: -pair[0])],
     )
 
 
