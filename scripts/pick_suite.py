@@ -3,17 +3,27 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 import click
 
 import aitai
 from aitai.cli.display.watch import watching
+from aitai.controller.evidence import commonest_answer
 from aitai.controller.screening import screen
 from aitai.store.screening import Screened, screened
 from aitai_family_reasoning_gym import catalogue, suite
 
 PRESET = catalogue.FILE.with_name("suite.toml")
 MODEL, TOKENS, ITEMS = "HuggingFaceTB/SmolLM2-135M-Instruct", 30_000, 48
+
+
+def members_among(rows: Sequence[Screened]) -> list[str]:
+    """Those that learn or may. If they are too few, the others that gained most."""
+    members = [row.family for row in rows if row.room in ("learns", "may learn")]
+    gains = {row.family: row.gain.value for row in rows if row.room == "no gain" and row.gain}
+    others = sorted(gains, key=lambda name: (-gains[name], name))
+    return members + others[: max(0, suite.FEWEST_MEMBERS - len(members))]
 
 
 def listed(names: Sequence[str]) -> str:
@@ -25,7 +35,7 @@ def preset(members: Sequence[str]) -> str:
     training = [name for name in members if name not in held]
     unshown = [name for name in suite.WITHOUT_DEMONSTRATIONS if f"reasoning_gym:{name}" in members]
     return f"""\
-# {len(members)} families on which SmolLM2-135M has room to learn. Each training one comes up once.
+# {len(members)} families, picked by a screen on SmolLM2-135M. Each training one comes up once.
 # scripts/pick_suite.py writes this file.
 steps = {len(training)}
 group_size = 4
@@ -48,19 +58,27 @@ without_demonstrations = {listed(unshown)}
 """
 
 
-def table(rows: Sequence[Screened], members: Sequence[str]) -> str:
+def one_answer(plugins: aitai.RunPlugins, name: str) -> str:
+    """What always giving the commonest answer scores on the screen's hidden items."""
+    family = plugins.family(name)
+    found = commonest_answer(family, plugins.settings.tier, plugins.hidden_items(family, "eval"))
+    return f"{fmean(found[1]):.2f}" if found else ""
+
+
+def table(rows: Sequence[Screened], members: Sequence[str], plugins: aitai.RunPlugins) -> str:
     held = suite.held_out(members)
     lines = [
-        "| Family | Kind | Untrained | Trained | Gain | Room | In the suite |",
-        "|---" * 7 + "|",
+        "| Family | Kind | One answer | Untrained | Trained | Gain | Room | In the suite |",
+        "|---" * 8 + "|",
     ]
     for row in sorted(rows, key=lambda row: (suite.KIND_OF[row.family], row.family)):
         name = row.family.removeprefix("reasoning_gym:")
         mark = " †" * (name in suite.WITHOUT_DEMONSTRATIONS)
-        cells = [f"`{name}`{mark}", suite.KIND_OF[row.family], "", "", "", row.room, ""]
+        cells = [f"`{name}`{mark}", suite.KIND_OF[row.family], one_answer(plugins, row.family)]
+        cells += ["", "", "", row.room, ""]
         if gain := row.gain:
-            interval = f"{gain.value:+.2f} [{gain.low:+.2f}, {gain.high:+.2f}]"
-            cells[2:5] = f"{row.untrained:.2f}", f"{row.trained:.2f}", interval
+            interval = f"{gain.value:+z.2f} [{gain.low:+.2f}, {gain.high:+.2f}]"
+            cells[3:6] = f"{row.untrained:.2f}", f"{row.trained:.2f}", interval
         if row.family in members:
             cells[-1] = "held out" if row.family in held else "training"
         lines.append(f"| {' | '.join(cells)} |")
@@ -70,10 +88,9 @@ def table(rows: Sequence[Screened], members: Sequence[str]) -> str:
 @click.command()
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
 def main(out: Path) -> None:
-    """OUT keeps the screens. One that stopped goes on, and new candidates get one of their own."""
+    """OUT keeps the screens. Only the candidates that have no result there are screened."""
     runs = [aitai.RunFolder.open(path.parent) for path in sorted(out.glob("*/*/run.json"))]
-    finished = [run for run in runs if run.finished]
-    rows = [row for run in finished for row in screened(run)]
+    rows = [row for run in runs for row in screened(run)]
     if new := [name for name in suite.KIND_OF if name not in {row.family for row in rows}]:
         unshown = {"without_demonstrations": suite.WITHOUT_DEMONSTRATIONS}
         settings = aitai.load_settings(
@@ -83,10 +100,11 @@ def main(out: Path) -> None:
             family_sources={"reasoning_gym": unshown},
         )
         with watching() as watcher:
-            rows += screen(settings, out=out / str(len(finished) + 1), observer=watcher)
-    members = [row.family for row in rows if row.room in ("learns", "may learn")]
+            rows += screen(settings, out=out / str(len(runs) + 1), observer=watcher)
+    members = members_among(rows)
     PRESET.write_text(preset(members))
-    click.echo(table(rows, members))
+    screened_with = aitai.RunFolder.open(out / "1" / "easy").info.settings
+    click.echo(table(rows, members, aitai.RunPlugins(screened_with)))
 
 
 if __name__ == "__main__":

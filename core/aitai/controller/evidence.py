@@ -40,15 +40,24 @@ def gather(
     )
 
 
-def _commonest(
-    family: Family, tier: str, sealed: Sequence[Item], after: Scores
-) -> CommonestAnswer | None:
+def commonest_answer(
+    family: Family, tier: str, items: Sequence[Item]
+) -> tuple[str, list[float]] | None:
+    """That of the train items, and what it would score on each of `items`."""
     train = islice(family.stream(tier, "train"), _TRAIN_ROWS if family.splits else _GENERATED_ITEMS)
     counts = Counter(item.answer for item in train)
     if not counts or family.judge:
         return None
     [(answer, _)] = counts.most_common(1)
-    values = [family.score(copy.deepcopy(item.world), answer, item.answer) for item in sealed]
+    return answer, [family.score(copy.deepcopy(item.world), answer, item.answer) for item in items]
+
+
+def _commonest(
+    family: Family, tier: str, sealed: Sequence[Item], after: Scores
+) -> CommonestAnswer | None:
+    if not (found := commonest_answer(family, tier, sealed)):
+        return None
+    answer, values = found
     return CommonestAnswer(
         answer=_shortened(answer), score=accuracy(values), gain=paired_gain(values, after.values)
     )

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from hashlib import sha256
 
-FEWEST_HELD_OUT = 8
+FEWEST_MEMBERS, FEWEST_HELD_OUT = 24, 8
 
 # Near-twins share a kind. The first table has aitai's own families, which have tools.
 _OWN = {
@@ -15,14 +15,13 @@ _OWN = {
     "triage": "rules",
 }
 _KINDS = {
-    "algebra": "number_sequence polynomial_equations simple_equations simple_integration",
+    "algebra": "number_sequence polynomial_equations simple_equations",
     "chance": "coin_flip",
     "dates": "calendar_arithmetic time_intervals",
-    "deduction": "knights_knaves propositional_logic self_reference syllogism zebra_puzzles",
-    "digits": "base_conversion binary_alternation count_bits number_format",
+    "deduction": "knights_knaves propositional_logic syllogism zebra_puzzles",
+    "digits": "base_conversion count_bits number_format",
     "divisors": "count_primes fraction_simplification gcd prime_factorization",
-    "gates": "circuit_logic",
-    "grids": "largest_island maze shortest_path",
+    "grids": "largest_island",
     "letters": "letter_counting spell_backward",
     "links": "course_schedule graph_color path_star",
     "relatives": "aiw family_relationships",
