@@ -19,7 +19,7 @@ editable = $(PIP) --no-build-isolation --no-deps $(1:%=--editable %) \
 .PHONY: run test lint install dist
 
 run: install
-	$(BIN)/aitai run $(ARGS)
+	$(BIN)/aitai run --preset demo $(ARGS)
 
 # Three keep two cores busy, since many tests wait for a server or a clock.
 test: $(VENV)/.dev
