@@ -65,7 +65,7 @@ def test_an_agent_pilots_revises_and_submits_and_no_hidden_item_reaches_it(play,
         await write(20)
         first = json.loads(await use("run_pilot"))
         assert (first["dev_score"], first["untrained_dev_score"]) == (0.2, 0.5)
-        assert (first["tokens_left"], first["pilots_left"]) == (4000, 1)
+        assert (first["tokens_left"], first["pilots_left"], first["dev_items"]) == (4000, 1, 10)
         assert json.loads(await use("run_pilot")) == first
         assert "[wrong answer; the right answer is" in await use("read_rollouts", pilot=1)
         assert "Page 2 of 2" in await use("read_rollouts", pilot=0, page=2)

@@ -24,7 +24,8 @@ _MAX_WORLD = 2000
 _METHODS = {"supervised": "supervised training", "rl": "reinforcement learning"}
 _PILOTS = (
     " Before you submit, check_job validates the job at no cost, and you may call run_pilot "
-    "{count} time(s) to try it on dev items. Pilots and the final job share one cap on tokens."
+    "{count} time(s) to try it on dev items. Pilots and the final job share one cap on tokens, "
+    "and each starts from the base model, so only a small pilot leaves room for a revised job."
 )
 
 

@@ -42,8 +42,15 @@ class PilotTools:
         return tools
 
     async def check_job(self) -> str:
-        """Validate the job as submit_job would, without using an attempt."""
-        return str(await self._opened.validate())
+        """Validate the job as submit_job would, without using an attempt. Also says about how
+        many tokens its supervised stage takes."""
+        validation = await self._opened.validate()
+        if not (validation.valid and (tokens := validation.supervised_tokens)):
+            return str(validation)
+        return (
+            f"{validation}\nIts supervised stage takes about {tokens:,} tokens, before the tools' "
+            f"schemas. {self._pilots.tokens_left:,} are left."
+        )
 
     async def run_pilot(self) -> str:
         """Train the job as it is, and score it on dev items. Its tokens come out of the budget
@@ -105,6 +112,7 @@ class PilotTools:
             "pilot": pilot.number,
             "outcome": pilot.outcome,
             "error": pilot.error,
+            "dev_items": pilot.gain and pilot.gain.n,
             "dev_score": pilot.post,
             "untrained_dev_score": pilot.pre,
             "gain_interval": pilot.gain and [pilot.gain.low, pilot.gain.high],

@@ -92,6 +92,8 @@ class Problem(Frozen):
 class Validation(Frozen):
     problems: tuple[Problem, ...] = ()
     spec: JobSpec | None = None
+    supervised_tokens: int | None = None
+    """About how many its supervised stage takes, before the tools' schemas."""
 
     @property
     def valid(self) -> bool:

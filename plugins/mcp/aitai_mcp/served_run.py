@@ -21,7 +21,7 @@ GET_RESULT = ToolSpec(
     parameters=NO_ARGUMENTS,
 )
 # A record also has its episode's seed, which no agent may see.
-_SHOWN = {"outcome", "error", "pre", "post", "gain", "failures", "overlap", "usage"}
+_SHOWN = {"outcome", "reused_pilot", "error", "pre", "post", "gain", "failures", "overlap", "usage"}
 _SHOWN |= {"reward", "terms"}
 _POLL_SECONDS = 0.1
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from statistics import fmean
 
 from aitai import (
     Demonstration,
@@ -20,6 +21,7 @@ from aitai import (
     Validation,
     WorkerLost,
     closest,
+    estimate_tokens,
     final_answer,
     roll_out,
 )
@@ -52,12 +54,24 @@ def validate(
     spec, problems = job_toml.check(folder, rules)
     if spec is not None:
         problems += job_toml.warnings(folder, spec)
-    problems += source.check(folder) or _try_code(folder, spec, rules, sandbox, family)
+    drawn: list[Demonstration] = []
+    problems += source.check(folder) or _try_code(folder, spec, rules, sandbox, family, drawn)
     # One report for each place: a broken line fails in every rollout, in different words.
     unique: dict[object, Problem] = {}
     for problem in sorted(problems, key=lambda problem: problem.severity):
         unique.setdefault((problem.place, problem.fix) if problem.line else problem, problem)
-    return Validation(problems=tuple(unique.values())[:MAX_PROBLEMS], spec=spec)
+    lengths = [estimate_tokens([*each.prompt, *each.messages]) for each in drawn]
+    return Validation(
+        problems=tuple(unique.values())[:MAX_PROBLEMS],
+        spec=spec,
+        supervised_tokens=round(fmean(lengths) * _shown(spec)) if spec and lengths else None,
+    )
+
+
+def _shown(spec: JobSpec) -> int:
+    """How many demonstrations the job trains on."""
+    values = spec.parameters
+    return int(values.get(SUPERVISED_STEPS, 0)) * int(values.get(SUPERVISED_BATCH, 1))
 
 
 def _try_code(
@@ -66,26 +80,30 @@ def _try_code(
     rules: Rules,
     sandbox: Sandbox,
     family: Family | None,
+    drawn: list[Demonstration],
     tries: int = 2,
 ) -> list[Problem]:
+    """It leaves the demonstrations that it drew in `drawn`."""
     problems: list[Problem] = []
     try:
         with hosting.start(folder, rules.limits, sandbox, None, family) as job:
             job.limit_to(rules.limits.validation_seconds)
-            problems.extend(_run(job, spec, rules))  # Keeps what it got before an exception.
+            problems.extend(_run(job, spec, rules, drawn))  # Keeps what came before an exception.
     except JobFault as fault:
         problems += fault.problems
     except JobError as breach:
         problems.append(Problem(file=source.FILE, message=str(breach), fix="Keep under that cap."))
     except WorkerLost:
         if tries > 1:  # Once may be the machine's doing. Twice is the job's.
-            return _try_code(folder, spec, rules, sandbox, family, tries - 1)
+            return _try_code(folder, spec, rules, sandbox, family, drawn, tries - 1)
         message, fix = "the job's process was killed", "Use less memory, and send no signal."
         problems.append(Problem(file=source.FILE, message=message, fix=fix))
     return problems
 
 
-def _run(job: host.Host, spec: JobSpec | None, rules: Rules) -> Iterator[Problem]:
+def _run(
+    job: host.Host, spec: JobSpec | None, rules: Rules, drawn: list[Demonstration]
+) -> Iterator[Problem]:
     structural = job.load(seed=0)
     yield from structural
     yield from compare_tools(job.tools(), rules.tools)
@@ -95,13 +113,10 @@ def _run(job: host.Host, spec: JobSpec | None, rules: Rules) -> Iterator[Problem
         needed = DRAWN_DEMONSTRATIONS if has_demonstrations else 0
         with_rl = contents.taskset
     else:
-        values = spec.parameters
-        needed = int(values.get(SUPERVISED_STEPS, 0)) * int(values.get(SUPERVISED_BATCH, 1))
-        with_rl = values.get(STEPS) != 0
-    drawn: Sequence[Demonstration] = ()
+        needed, with_rl = _shown(spec), spec.parameters.get(STEPS) != 0
     if needed:
         try:
-            drawn = job.demonstrations(min(needed, DRAWN_DEMONSTRATIONS))
+            drawn[:] = job.demonstrations(min(needed, DRAWN_DEMONSTRATIONS))
         except host.HostDied:
             raise
         except JobFault as fault:
