@@ -25,7 +25,11 @@ _TRIAL_TOOL = ToolSpec(
     },
 )
 _TRIAL_CALL = ToolCall.of(_TRIAL_TOOL.name, code="40210", days=3)
-_TRIAL = Request(messages=(Message(role="user", content="Where?"),), tools=(_TRIAL_TOOL,))
+# With no system message, an exported model's template would put in its own tools.
+_TRIAL = Request(
+    messages=(Message(role="system", content="Help."), Message(role="user", content="Where?")),
+    tools=(_TRIAL_TOOL,),
+)
 
 
 class NativeSyntax(Syntax):

@@ -71,7 +71,7 @@ def write_brief(plugins: RunPlugins, family: Family, seed: int, system: str | No
         if restrictions := plugins.sandbox.restrictions(limits):
             sections["Caps"].append(restrictions)
         if family.hosted:
-            sections["Dev items"].append("job_env.py plays the train items in data/ as they are.")
+            sections["Dev items"].append("The starter plays the train items in data/ as they are.")
         elif family.splits:
             sections["Dev items"].append("All of the task's train rows are in data/train.jsonl.")
     if detailed:
