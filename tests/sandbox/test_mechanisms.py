@@ -129,6 +129,29 @@ def test_the_brief_promises_no_network_only_where_that_holds(request):
     assert FirstThatWorks().restrictions(limits) == f"Its code {caps}"
 
 
+EXPECTS = """
+import pathlib, subprocess, time, aitai
+sandbox = aitai.RunPlugins(aitai.load_settings(sandbox="rlimit")).sandbox
+sandbox.expect_module("noting")
+while not pathlib.Path("notes").exists():
+    time.sleep(0.05)
+limits = aitai.JobLimits()
+with sandbox.spawn_module("noting", pathlib.Path("scratch"), limits, subprocess.DEVNULL) as job:
+    job.wait()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere each job starts an interpreter.")
+def test_an_expected_module_is_imported_early_and_runs_only_when_spawned(scratch, tmp_path):
+    notes = tmp_path / "notes"
+    (tmp_path / "noting.py").write_text(
+        f"with open({str(notes)!r}, 'a') as file: print(__name__, file=file)"
+    )
+    env = os.environ | {"PYTHONPATH": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", EXPECTS], env=env, check=True, timeout=60)
+    assert notes.read_text().split() == ["noting", "__main__"]
+
+
 def test_the_trial_tells_a_sandbox_that_does_not_confine():
     assert "could read outside its folder" in trial.fault_of("rlimit")
 

@@ -332,6 +332,9 @@ class Sandbox(Plugin, ABC):
         # -P keeps the job's files from shadowing the libraries that the module imports.
         return self.spawn([sys.executable, "-P", "-m", module], folder, limits, log)
 
+    def expect_module(self, module: str) -> None:
+        """A hint that `spawn_module` will be asked for it. Doesn't wait for what it starts."""
+
     def confinement(self) -> str | None:
         """What keeps job code from the user's files and the network, or None if nothing does."""
         return self.name
@@ -381,6 +384,9 @@ class JobFormat(Plugin, ABC):
         self, folder: Path, limits: JobLimits, sandbox: Sandbox, *, seed: int, log: Path
     ) -> AbstractContextManager[JobHost]:
         """Start a job's code in a process of its own."""
+
+    def expect_jobs(self, sandbox: Sandbox) -> None:
+        """A hint that this process will validate or host a job, and has a core to spare now."""
 
     def for_family(self, family: Family | None) -> JobFormat:
         """What validates and hosts that family's jobs, which matters if the family is `hosted`."""

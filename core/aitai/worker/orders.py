@@ -54,11 +54,16 @@ class _Task:
 
     def run(self) -> Result:
         work, trainer = self._work, self._plugins.inner_trainer
+        precedes_jobs = (
+            work.kind == "baseline" and work.split == self._plugins.settings.evaluation.split
+        )
+        if precedes_jobs:  # The trainer's imports, which come next, keep only one core busy.
+            self._plugins.job_format.expect_jobs(self._plugins.sandbox)
         if work.revision is None:
             self._report(Progress(stage="starting", note=f"fetching {work.model}"))
         trainer.keep_to(work.scorer)
         model, scorer = trainer.describe(work.model, work.revision), trainer.scorer()
-        if work.kind == "baseline" and work.split == self._plugins.settings.evaluation.split:
+        if precedes_jobs:
             self._require_fit(model)
         key = self._key(self._items(), model, scorer)
         self._require_same_scoring(scorer, key)

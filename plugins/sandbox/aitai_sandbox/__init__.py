@@ -7,7 +7,7 @@ system decides what it can reach, and counts as in force only once a trial has s
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import IO, ClassVar
 
@@ -64,6 +64,10 @@ class FirstThatWorks(Sandbox):
         self, module: str, folder: Path, limits: JobLimits, log: IO[bytes] | int
     ) -> AbstractContextManager[JobProcess]:
         return spawning.of_module(self._plan(folder, limits, module=module), log)
+
+    def expect_module(self, module: str) -> None:
+        with suppress(UsageError):  # It is raised again when a job needs the sandbox.
+            spawning.import_early(self._plan(Path("/"), JobLimits(), module=module))
 
     def diagnose(self) -> list[Diagnosis]:
         if self.name != "auto":

@@ -24,7 +24,7 @@ def main(requests: socket.socket) -> None:
         with socket.socket(fileno=channel) as control, contextlib.suppress(OSError, ValueError):
             plan = warden.read_plan(control)
             _load(plan.module)
-            if not os.fork():
+            if streams and not os.fork():  # With no streams, only the import was asked for.
                 try:
                     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                     requests.close()

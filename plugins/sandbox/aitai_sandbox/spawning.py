@@ -61,9 +61,22 @@ def _blame(ending: Ending) -> None:
         raise WorkerLost("The job's process was killed, perhaps for lack of memory.") from None
 
 
+def _forks(plan: Plan) -> bool:
+    """The other mechanisms start a program, so they can't take over a process that is warm."""
+    return sys.platform == "linux" and plan.mechanism in ("landlock", "broker", "rlimit")
+
+
+def import_early(plan: Plan) -> None:
+    """Has the nursery import the plan's module, and run nothing."""
+    if _forks(plan):
+        ours, theirs = socket.socketpair()
+        with ours, theirs, contextlib.suppress(ConnectionError):
+            _NURSERY.hand_over([theirs.fileno()])
+            ours.sendall(plan.model_dump_json().encode() + b"\n")
+
+
 def of_module(plan: Plan, log: IO[bytes] | int) -> AbstractContextManager[JobProcess]:
-    # The other mechanisms start a program, so they can't take over a process that is warm.
-    if sys.platform == "linux" and plan.mechanism in ("landlock", "broker", "rlimit"):
+    if _forks(plan):
         return _warm(plan, log)
     command = (sys.executable, "-P", "-m", plan.module)
     return cold(plan.model_copy(update={"command": command, "module": ""}), log)

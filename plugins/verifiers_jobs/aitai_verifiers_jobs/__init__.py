@@ -66,6 +66,9 @@ class VerifiersJobs(JobFormat):
     def override(self, folder: Path, key: str, value: object) -> bool:
         return overriding.override(folder, key, value)
 
+    def expect_jobs(self, sandbox: Sandbox) -> None:
+        hosting.expect(sandbox)
+
     def validate(self, folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
         return probe.validate(folder, rules, sandbox, self._family)
 

@@ -12,6 +12,10 @@ from aitai_verifiers_jobs.scratch import scratch_copy
 _PROGRAM = "aitai_verifiers_jobs.process.__main__"
 
 
+def expect(sandbox: Sandbox) -> None:
+    sandbox.expect_module(_PROGRAM)
+
+
 @contextmanager
 def start(
     folder: Path,
