@@ -18,8 +18,12 @@ GENERATED: dict[str, Value] = {
 }
 
 # For a fixed list of rows. RL is left out: the rows already hold all that a rubric could pay for.
-FIXED_ROWS: dict[str, Value] = {keys.SUPERVISED_BATCH: 8, keys.SUPERVISED_LR: 8e-4, keys.STEPS: 0}
-PASSES = 3
+FIXED_ROWS: dict[str, Value] = {
+    keys.SUPERVISED_BATCH: 8,
+    keys.SUPERVISED_LR: 1.2e-3,
+    keys.STEPS: 0,
+}
+PASSES = 5
 FEWEST_STEPS = 24
 
 _OF_RL = (keys.STEPS, keys.BATCH, keys.GROUP, keys.TEMPERATURE, keys.LR)
