@@ -19,6 +19,7 @@ from teach_peers import has_labels
 
 import aitai
 from aitai_rows import read_task
+from aitai_verifiers_jobs import recipe
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 METHODS = ("aitai", "few-shot", "tf-idf", "trl")
@@ -79,7 +80,9 @@ def _children_seconds() -> float:
     return times.children_user + times.children_system
 
 
-def measure(task: Task, method: str, seed: int, out: Path, extra: Sequence[str]) -> Measured:
+def measure(
+    task: Task, method: str, seed: int, out: Path, extra: Sequence[str], trl_passes: int
+) -> Measured:
     # A new cache, so that every run pays for scoring the untrained model.
     with tempfile.TemporaryDirectory() as cache:
         if method == "aitai":
@@ -91,7 +94,8 @@ def measure(task: Task, method: str, seed: int, out: Path, extra: Sequence[str])
             )
             found = _results_of(task, aitai.RunFolder.open(run))
         else:
-            output, cost = watch([_PEERS, method, task.train, task.test, MODEL], Path(cache))
+            command = [_PEERS, method, task.train, task.test, MODEL, trl_passes]
+            output, cost = watch(command, Path(cache))
             found = json.loads(output.splitlines()[-1])
     return Measured(task=task.name, method=method, seed=seed, **found, **cost)
 
@@ -138,6 +142,7 @@ def table(results: Sequence[Measured]) -> str:
 @click.option("--method", "methods", multiple=True, default=METHODS, type=click.Choice(METHODS))
 @click.option("--seed", "seeds", multiple=True, default=[0, 1], help="aitai's. A peer has seed 0.")
 @click.option("--minutes", help="For `aitai teach`, to get a faster machine's job on a slower one.")
+@click.option("--trl-passes", default=recipe.PASSES, type=click.IntRange(1), show_default=True)
 def main(
     folder: Path,
     out: Path,
@@ -145,6 +150,7 @@ def main(
     methods: list[str],
     seeds: list[int],
     minutes: str | None,
+    trl_passes: int,
 ) -> None:
     """FOLDER has a NAME_train and a NAME_test file for each task. What --out holds is kept."""
     tasks = [task for task in tasks_in(folder) if not names or task.name in names]
@@ -162,7 +168,7 @@ def main(
                 continue
             for seed in seeds if method == "aitai" else [0]:
                 if (task.name, method, seed) not in done:
-                    aitai.append_line(results, measure(task, method, seed, out, extra))
+                    aitai.append_line(results, measure(task, method, seed, out, extra, trl_passes))
     click.echo(table(aitai.read_lines(results, Measured)))
 
 

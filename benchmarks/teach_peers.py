@@ -58,6 +58,7 @@ def trl_sft(
     family: aitai.Family,
     train: Sequence[aitai.Item],
     prompts: Sequence[str],
+    passes: int,
 ) -> list[str]:
     """`SFTTrainer` with the starter job's LoRA and recipe, and a loss on the replies alone."""
     import datasets  # type: ignore[import-untyped, import-not-found, unused-ignore]
@@ -81,7 +82,7 @@ def trl_sft(
         config = trl.SFTConfig(
             output_dir=scratch,
             model_init_kwargs={"dtype": getattr(torch, dtype)},
-            num_train_epochs=recipe.PASSES,
+            num_train_epochs=passes,
             per_device_train_batch_size=_BATCH,
             learning_rate=float(recipe.FIXED_ROWS[parameters.SUPERVISED_LR]),
             activation_checkpointing=False,
@@ -145,7 +146,8 @@ def _replies(
 @click.argument("train_file", type=Path)
 @click.argument("test_file", type=Path)
 @click.argument("model")
-def main(peer: str, train_file: Path, test_file: Path, model: str) -> None:
+@click.argument("passes", type=int)
+def main(peer: str, train_file: Path, test_file: Path, model: str, passes: int) -> None:
     family = read_task(train_file, task=aitai.TaskSettings(test=test_file))
     assert family.splits is not None
     train, test = list(family.splits["train"]), list(family.splits["sealed"])
@@ -155,10 +157,10 @@ def main(peer: str, train_file: Path, test_file: Path, model: str) -> None:
     elif peer == "few-shot":
         said = few_shot(model, family, train, prompts)
     else:
-        said = trl_sft(model, family, train, prompts)
+        said = trl_sft(model, family, train, prompts, passes)
     scores = [family.score({}, answer, i.answer) for answer, i in zip(said, test, strict=True)]
     found = {"score": fmean(scores), "exact": fmean(score == 1 for score in scores)}
-    click.echo(json.dumps(found | ({"passes": recipe.PASSES} if peer == "trl" else {})))
+    click.echo(json.dumps(found | ({"passes": passes} if peer == "trl" else {})))
 
 
 if __name__ == "__main__":
