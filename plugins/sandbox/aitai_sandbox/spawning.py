@@ -22,6 +22,9 @@ class _Link:
     def __init__(self, control: socket.socket) -> None:
         self._control, self._received = control, b""
 
+    def send(self, plan: Plan) -> None:
+        self._control.sendall(plan.model_dump_json().encode() + b"\n")
+
     def ending(self, timeout: float | None) -> Ending:
         self._control.settimeout(timeout)
         with contextlib.suppress(ConnectionError):
@@ -36,7 +39,7 @@ class _Link:
         """The warden knows better than the body why a process stopped answering."""
         try:
             with contextlib.suppress(ConnectionError):
-                self._control.sendall(plan.model_dump_json().encode() + b"\n")
+                self.send(plan)
             yield
         except BaseException as error:
             ending = self._end()
@@ -72,7 +75,7 @@ def import_early(plan: Plan) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs, contextlib.suppress(ConnectionError):
             _NURSERY.hand_over([theirs.fileno()])
-            ours.sendall(plan.model_dump_json().encode() + b"\n")
+            _Link(ours).send(plan)
 
 
 def of_module(plan: Plan, log: IO[bytes] | int) -> AbstractContextManager[JobProcess]:
