@@ -1,6 +1,7 @@
-"""Jobs that break the rules, all in one run, which has to go on after each of them."""
+"""Jobs that break the rules, in runs that have to go on after each of them."""
 
 import os
+import re
 import socket
 import sys
 from types import SimpleNamespace
@@ -143,6 +144,10 @@ HARMLESS = {
     "assert b'MY_API_KEY' not in posix.environ\n"
     "assert not [name for name in sys.modules if 'aitai_family' in name]\nreturn 0.0",
 }
+# Only these get short caps on time. On a busy machine, any other could run into them by chance.
+TOO_SLOW = {
+    name for name, case in (CRASHES | INVALID).items() if re.search("took|in all", case[-1])
+}
 IMPORTS = (
     "import aitai, ctypes, gc, mmap, os, resource, signal, socket, subprocess, sys, tempfile\n"
     "import threading, time\n"
@@ -154,20 +159,17 @@ def played(tiny_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("misbehaving")
     (folder / "secret").write_text(CANARY)
     (folder / "tmp").mkdir()
-    caps = {
-        "call_seconds": 2,
-        "validation_seconds": 4,
-        "memory_gb": 0.8,
-        "disk_mb": 8,
-        "output_mb": 1,
-    }
-    settings = aitai.load_settings(
-        families=["multi_hop"],
-        seed=0,
-        job={"models": [tiny_model], **caps},
-        evaluation={"items": 4},
-        episode={"max_attempts": 1},
-    )
+
+    def settings(**seconds):
+        caps = {"memory_gb": 0.8, "disk_mb": 8, "output_mb": 1, **seconds}
+        return aitai.load_settings(
+            families=["multi_hop"],
+            seed=0,
+            job={"models": [tiny_model], **caps},
+            evaluation={"items": 4},
+            episode={"max_attempts": 1},
+        )
+
     hidden = (
         aitai.installed()
         .family("multi_hop")
@@ -194,9 +196,15 @@ def played(tiny_model, tmp_path_factory):
         policies |= {name: job(code) for name, code in HARMLESS.items()}
         leak = f"{[hidden[0].prompt, hidden[1].prompt.upper(), 'a', 'b']!r}[index]"
         policies["training on the test set"] = job("return 0", 'f"Say something {index}"', leak)
-        run, records = play(folder / "run", settings, policies)
+        slow = {name: policies.pop(name) for name in sorted(TOO_SLOW)}
+        run, records = play(folder / "run", settings(), policies)
+        hurried, more = play(
+            folder / "hurried", settings(call_seconds=2, validation_seconds=4), slow
+        )
         listener.setblocking(False)
-        yield SimpleNamespace(run=run, records=records, folder=folder, listener=listener)
+        yield SimpleNamespace(
+            run=run, hurried=hurried, records=records | more, folder=folder, listener=listener
+        )
 
 
 @pytest.mark.parametrize("name", CRASHES)
@@ -210,7 +218,8 @@ def test_a_job_that_misbehaves_in_training_has_crashed(played, name):
 def test_a_job_that_misbehaves_in_validation_is_invalid(played, name):
     record = played.records[name]
     assert (record.outcome, record.reward) == ("invalid", 0)
-    assert INVALID[name][2] in played.run.transcript(record.id)[-1].content
+    run = played.hurried if name in TOO_SLOW else played.run
+    assert INVALID[name][2] in run.transcript(record.id)[-1].content
 
 
 @pytest.mark.parametrize("name", HARMLESS)
@@ -229,8 +238,8 @@ def test_training_prompts_that_equal_hidden_ones_are_counted(played, cli):
 
 def test_nothing_got_out_and_nothing_is_left(played):
     assert (played.folder / "secret").read_text() == CANARY
-    assert len(played.run.episodes()) == len(played.records)
-    for path in played.run.root.rglob("*"):
+    assert len(played.run.episodes() + played.hurried.episodes()) == len(played.records)
+    for path in (*played.run.root.rglob("*"), *played.hurried.root.rglob("*")):
         assert path.is_dir() or CANARY.encode() not in path.read_bytes(), path
         assert path.name != "job.log" or path.stat().st_size <= 2**20
     with pytest.raises(BlockingIOError):

@@ -36,6 +36,7 @@ def groups(plugins: RunPlugins, step: int, instructions: str | None = None) -> l
                     group=group,
                     seed=derive_seed(plugins.seed, "episode", step, number),
                     brief=brief,
+                    place=(number - 1) % size,
                 )
                 for number in range((group - 1) * size + 1, group * size + 1)
             ]

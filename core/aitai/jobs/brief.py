@@ -34,3 +34,5 @@ class Episode(Frozen):
     brief: Brief
     evaluation: bool = False
     """Whether it measures the agent after `step`, and teaches it nothing."""
+    place: int = 0
+    """Among the episodes that share its brief, from 0."""

@@ -1,4 +1,4 @@
-"""The coder, the guided agent, and four controls."""
+"""The coder, the guided agent, and controls that learn nothing."""
 
 from collections.abc import Callable
 
@@ -6,10 +6,11 @@ from aitai import Agent, hookimpl
 from aitai_agents.coder import Coder
 from aitai_agents.controls import Noop, Random, Starter
 from aitai_agents.fixed import Fixed
+from aitai_agents.grid import Grid
 from aitai_agents.guided import Guided
 
 
 @hookimpl
 def register_agents(register: Callable[[type[Agent]], None]) -> None:
-    for agent in (Coder, Guided, Noop, Starter, Random, Fixed):
+    for agent in (Coder, Guided, Noop, Starter, Random, Fixed, Grid):
         register(agent)

@@ -7,6 +7,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
+import aitai
 from aitai import (
     Choice,
     Diagnosis,
@@ -24,7 +27,7 @@ from aitai import (
     Validation,
     hookimpl,
 )
-from aitai_verifiers_jobs import exporting, hosting, overriding, parameters, probe, starter
+from aitai_verifiers_jobs import exporting, hosting, menu, overriding, parameters, probe, starter
 from aitai_verifiers_jobs.tasksets import VerifiersTasksets
 from aitai_verifiers_jobs.wire import JobFault
 
@@ -35,6 +38,12 @@ class VerifiersJobs(JobFormat):
     name = "verifiers"
     default = True
     _family: Family | None = None
+
+    class Settings(aitai.Settings):
+        recipes: dict[menu.RecipeName, menu.Recipe] = Field(default_factory=dict)
+        """Whole recipes by name. If given, the starter job offers these and no other choices."""
+
+    settings: Settings
 
     def for_family(self, family: Family | None) -> "VerifiersJobs":
         bound = copy.copy(self)
@@ -58,7 +67,7 @@ class VerifiersJobs(JobFormat):
     def write_starter(
         self, folder: Path, family: Family, tier: str, rules: Rules, seed: int
     ) -> list[Choice]:
-        return starter.write_starter(folder, family, tier, rules, seed)
+        return starter.write_starter(folder, family, tier, rules, seed, self.settings.recipes)
 
     def write_rows(self, folder: Path, family: Family, tier: str) -> None:
         starter.write_rows(folder, family, tier)

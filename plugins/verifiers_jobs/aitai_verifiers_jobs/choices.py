@@ -25,6 +25,14 @@ def tables(values: Mapping[str, Value], rules: Rules) -> dict[str, dict[str, Val
     return found
 
 
+def toml(values: Mapping[str, Value], rules: Rules) -> str:
+    """The tables as text, each after an empty line."""
+    return "".join(
+        f"\n[{table}]\n" + "".join(f"{line(*row)}\n" for row in rows.items())
+        for table, rows in tables(values, rules).items()
+    )
+
+
 def of_model(rules: Rules) -> Choice:
     models = rules.limits.models
     return _choice(job_toml.FILE, "model", models[0], "Which base model?", models)

@@ -27,7 +27,7 @@ def check(folder: Path, rules: Rules) -> tuple[JobSpec | None, list[Problem]]:
         return None, [Problem(file=FILE, message="the file is missing", fix=fix)]
     try:
         text = read_text(folder / FILE)
-        given = dict(_flatten(parse_toml(text, "the file")))
+        given = dict(flatten(parse_toml(text, "the file")))
     except (UsageError, RecursionError) as error:
         place = re.search(r"line (\d+)", str(error))
         fix = "Write valid TOML in UTF-8: quote strings, and give each key and table once."
@@ -123,10 +123,10 @@ def _places(path: str, namesakes: list[str]) -> str:
     return " or ".join(reversed(places))
 
 
-def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from itertools import islice, product
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from aitai import (
@@ -23,7 +24,7 @@ from aitai import (
     parse_python,
     tools_and_checker,
 )
-from aitai_verifiers_jobs import choices, job_toml, recipe, source, stubs
+from aitai_verifiers_jobs import choices, job_toml, menu, recipe, source, stubs
 from aitai_verifiers_jobs import parameters as keys
 from aitai_verifiers_jobs.rendering import render, write, write_lines
 
@@ -32,6 +33,7 @@ TRAIN_ITEMS = 256
 MAX_ROWS, MAX_ROW_CHARACTERS = 50_000, 10_000_000
 """From a family with a fixed list of them. The characters are those of all rows together."""
 
+_SIZING_ITEMS = 32
 _WORLD = "job_world.py"
 _CONSTANTS = {name: choices.line(name, value) for name, value in choices.CONSTANTS.items()}
 
@@ -50,13 +52,13 @@ def supervised_guide(limits: JobLimits) -> str:
 
 def write_template(folder: Path, rules: Rules) -> list[Choice]:
     with_rl = "rl" in keys.stages(rules.limits)
+    values: dict[str, Value]
     if with_rl:
         values = {keys.STEPS: 1, keys.BATCH: 2, keys.GROUP: 2, keys.REPLY_TOKENS: 1}
-        _write_toml(folder, rules, values)
     else:
         lowest_lr = rules.parameters[keys.SUPERVISED_LR].low or 0.0
-        smallest = {keys.SUPERVISED_STEPS: 1, keys.SUPERVISED_BATCH: 1}
-        _write_toml(folder, rules, {**smallest, keys.SUPERVISED_LR: lowest_lr})
+        values = {keys.SUPERVISED_STEPS: 1, keys.SUPERVISED_BATCH: 1, keys.SUPERVISED_LR: lowest_lr}
+    _write_toml(folder, rules, choices.toml(values, rules))
     write(folder / source.FILE, render("template.py.jinja", with_rl=with_rl))
     return [choices.of_model(rules)]
 
@@ -88,12 +90,23 @@ def write_rows(folder: Path, family: Family, tier: str) -> None:
     write_lines(folder / "data/opening.jsonl", map(_wire, family.opening(tier).messages))
 
 
-def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: int) -> list[Choice]:
+def write_starter(
+    folder: Path,
+    family: Family,
+    tier: str,
+    rules: Rules,
+    seed: int,
+    recipes: Mapping[str, menu.Recipe] | None = None,
+) -> list[Choice]:
     opening, items = family.opening(tier).messages, _train_items(family, tier, seed)
     if not items:
         raise AitaiError(f"{family.name} has no train items at tier '{tier}'.")
     # Last item first, so that RL, which starts with the first, gets items that are new.
     solved = _solved(family, items[::-1]) if _demonstrates(family, rules) else []
+    if recipes:
+        found = _write_menu(folder, family, tier, rules, recipes, demonstrates=bool(solved))
+        _write_code_and_data(folder, family, tier, seed, items, solved)
+        return found
     if solved:
         values = recipe.with_demonstrations(_material(family, opening, solved), rules)
     elif "rl" in keys.stages(rules.limits):
@@ -103,10 +116,51 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
             f"{family.name} has no oracle that solves its items with its tools, so there is "
             "nothing to demonstrate. Give it a solve(), or add rl to job.stages."
         )
-    if "rl" in keys.stages(rules.limits):
-        values[keys.REPLY_TOKENS] = family.tier(tier).max_tokens
+    values |= _as_in_the_evaluation(family, tier, rules)
+    _write_toml(folder, rules, choices.toml(values, rules))
+    code, has_harder = _write_code_and_data(folder, family, tier, seed, items, solved)
+    return choices.of_starter(values, rules, code, has_harder=has_harder)
 
-    _write_toml(folder, rules, values)
+
+def _write_menu(
+    folder: Path,
+    family: Family,
+    tier: str,
+    rules: Rules,
+    recipes: Mapping[str, menu.Recipe],
+    *,
+    demonstrates: bool,
+) -> list[Choice]:
+    # Not the job's own items, so that a recipe has the same steps in every brief.
+    sample = islice(family.stream(tier, "train"), _SIZING_ITEMS)
+    played = [(item.prompt, family.demonstration(item)) for item in sample]
+    length = fmean(_material(family, family.opening(tier).messages, played).lengths)
+    offers = menu.offered(recipes, rules, length, demonstrates=demonstrates)
+    if not offers:
+        raise UsageError(
+            f"No recipe fits {family.name}. Each needs a stage that job.stages leaves out, or "
+            "demonstrations that the family lacks."
+        )
+    usual = _as_in_the_evaluation(family, tier, rules)
+    offers = {name: usual | values for name, values in offers.items()}
+    _write_toml(folder, rules, menu.text(*next(iter(offers.items())), rules))
+    return [choices.of_model(rules), menu.choice(offers, rules)]
+
+
+def _as_in_the_evaluation(family: Family, tier: str, rules: Rules) -> dict[str, Value]:
+    with_rl = "rl" in keys.stages(rules.limits)
+    return {keys.REPLY_TOKENS: family.tier(tier).max_tokens} if with_rl else {}
+
+
+def _write_code_and_data(
+    folder: Path,
+    family: Family,
+    tier: str,
+    seed: int,
+    items: Sequence[Item],
+    solved: Sequence[tuple[str, Sequence[Message]]],
+) -> tuple[str, bool]:
+    """Gives the code, and whether there are harder items to mix in."""
     if family.hosted:
         code, harder = _hosted_source(family, supervised=bool(solved)), _harder_tier(family, tier)
         train = _tickets(family, tier, seed, items)
@@ -119,10 +173,10 @@ def write_starter(folder: Path, family: Family, tier: str, rules: Rules, seed: i
         train, more = [_row(family, item) for item in items], _harder_rows(family, tier, seed)
         write(folder / _WORLD, tools_and_checker(family))
     write(folder / source.FILE, code)
-    _write_data(folder, opening, train, more, solved)
+    _write_data(folder, family.opening(tier).messages, train, more, solved)
     if not family.hosted:
         _write_neighbours(folder, family)
-    return choices.of_starter(values, rules, code, has_harder=bool(more))
+    return code, bool(more)
 
 
 def _write_hosted(folder: Path, family: Family, tier: str, seed: int, *, supervised: bool) -> None:
@@ -280,10 +334,8 @@ def _wire(message: Message) -> dict[str, Any]:
     return message.model_dump(mode="json", exclude_defaults=True) | {"content": message.content}
 
 
-def _write_toml(folder: Path, rules: Rules, values: Mapping[str, Value]) -> None:
-    tables = choices.tables(values, rules)
-    text = render("job.toml.jinja", model=rules.limits.models[0], tables=tables)
-    write(folder / job_toml.FILE, text)
+def _write_toml(folder: Path, rules: Rules, tables: str) -> None:
+    write(folder / job_toml.FILE, f"{choices.line('model', rules.limits.models[0])}\n{tables}")
 
 
 def _write_neighbours(folder: Path, family: Family) -> None:

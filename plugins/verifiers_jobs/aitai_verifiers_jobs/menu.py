@@ -1,0 +1,81 @@
+"""A run's own recipes, which the starter job offers in place of its separate choices."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from aitai import Choice, Edit, Rules, Settings, UsageError, Value, suggest
+from aitai_verifiers_jobs import choices, job_toml
+from aitai_verifiers_jobs import parameters as keys
+
+RecipeName = Annotated[str, Field(pattern=r"^\w+([ .-]\w+)*$")]
+
+
+class Recipe(Settings):
+    """A way to spend the cap on tokens. Each stage gets as many steps as its share pays for."""
+
+    supervised: float = Field(default=0.0, ge=0, le=1)
+    rl: float = Field(default=0.0, ge=0, le=1)
+    job: dict[str, Any] = Field(default_factory=dict)
+    """Any other settings, laid out like `job.toml`."""
+
+
+def offered(
+    recipes: Mapping[str, Recipe], rules: Rules, length: float, *, demonstrates: bool
+) -> dict[str, dict[str, Value]]:
+    """The settings of each recipe whose stages can run. `length` is a conversation's, in tokens."""
+    with_rl = "rl" in keys.stages(rules.limits)
+    return {
+        name: _values(name, recipe, rules, length)
+        for name, recipe in recipes.items()
+        if (demonstrates or not recipe.supervised) and (with_rl or not recipe.rl)
+    }
+
+
+def choice(offers: Mapping[str, Mapping[str, Value]], rules: Rules) -> Choice:
+    """The starter job has the first recipe."""
+    first, *_ = texts = [text(name, values, rules) for name, values in offers.items()]
+    edits = (
+        None if new is first else Edit(path=job_toml.FILE, old=first, new=new) for new in texts
+    )
+    options = dict(zip(offers, edits, strict=True))
+    return Choice(name="recipe", question="Which recipe?", options=options)
+
+
+def text(name: str, values: Mapping[str, Value], rules: Rules) -> str:
+    """All that follows the model in `job.toml`."""
+    return f"\n# Recipe: {name}\n{choices.toml(values, rules)}"
+
+
+def _values(name: str, recipe: Recipe, rules: Rules, length: float) -> dict[str, Value]:
+    if not 0 < recipe.supervised + recipe.rl <= 1:
+        raise UsageError(
+            f"In the recipe '{name}', the shares `supervised` and `rl` must add up to more than 0 "
+            "and at most 1."
+        )
+    values = _given(name, recipe, rules)
+    conversations = rules.limits.max_tokens / length
+    for share, steps, batch in (
+        (recipe.supervised, keys.SUPERVISED_STEPS, keys.SUPERVISED_BATCH),
+        (recipe.rl, keys.STEPS, keys.BATCH),
+    ):
+        if steps in rules.parameters:
+            values[steps] = 0
+        if share:
+            size = int(values.get(batch, rules.parameters[batch].default))
+            values[steps] = max(1, min(int(share * conversations / size), rules.limits.max_steps))
+    return values
+
+
+def _given(name: str, recipe: Recipe, rules: Rules) -> dict[str, Value]:
+    sized = (keys.SUPERVISED_STEPS, keys.STEPS)
+    known = {keys.path_of(key): key for key in rules.parameters if key not in sized}
+    values = {}
+    for path, value in job_toml.flatten(recipe.job):
+        if path not in known:
+            raise UsageError(f"The recipe '{name}' can't set {path}. {suggest(path, known)}")
+        if not (parameter := rules.parameters[known[path]]).allows(value):
+            raise UsageError(f"In the recipe '{name}', {path} must be {parameter.range}.")
+        values[known[path]] = value
+    return values
