@@ -42,6 +42,7 @@ from aitai.base.files import (
     read_lines,
     read_text,
     require_empty,
+    write_bytes,
     write_json,
     write_text,
 )
@@ -371,6 +372,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "terminal",
     "tools_and_checker",
     "watching",
+    "write_bytes",
     "write_json",
     "write_text",
     "parse_python",

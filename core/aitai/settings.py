@@ -32,7 +32,11 @@ class EpisodeSettings(Settings):
     dev_prompts: int = Field(default=36, ge=0, le=1000)
     """How many dev prompts a detailed brief puts in the workspace."""
     pilots: int = Field(default=0, ge=0, le=20)
-    """Trial trainings that an agent may run before it submits. They share the job's token cap."""
+    """Trial trainings that an agent may run before it submits."""
+    shared_tokens: bool = True
+    """Whether pilots and the final job share one cap on tokens. If not, each has all of it."""
+    budgets: Annotated[tuple[Annotated[int, Field(ge=1)], ...], _SPLIT, _ONCE_EACH] = ()
+    """Caps on tokens that each family's briefs take in turn, in place of `job.max_tokens`."""
     tools: Names = ()
     """Plugins' tools that the agent gets too."""
     instructions: Path | None = None

@@ -74,10 +74,15 @@ def require_empty(folder: Path) -> None:
 
 def write_text(path: Path, text: str, *, durable: bool = True) -> None:
     """Write a file whole: a reader sees the old content or the new, even after a power cut."""
+    write_bytes(path, text.encode(), durable=durable)
+
+
+def write_bytes(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """As `write_text`, for a file that isn't text."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(content)
         if durable:
             _sync(draft)
         draft.replace(path)

@@ -65,7 +65,9 @@ class Baselines:
         if result.scores is None:
             raise AitaiError(result.error or f"The baseline of {model} was lost.")
         measured = result.model_dump(include={"model", "scorer", "key", "scores", "examples"})
-        baseline = self._known[family][model] = Baseline(family=family, tier=work.tier, **measured)
+        replayed = self._plugins.backend.replays
+        baseline = Baseline(family=family, tier=work.tier, replayed=replayed, **measured)
+        self._known[family][model] = baseline
         self._folder.note_model(baseline.model)
         self._folder.add_baseline(baseline)
         self._observer.on_baseline(work.id, baseline)

@@ -82,7 +82,7 @@ def resume(
         changes = resuming.accepted_changes(info, plugins)
         if not folder.finished:
             resuming.check_resumable(folder, plugins)
-            if not remeasure:
+            if not (remeasure or info.replayed):
                 require_same_scoring(folder, plugins)
             left = schedule.planned_episodes(info) - len(folder.episodes())
             now = info.model_copy(update={"settings": plugins.resolved(with_agent=with_agent)})
@@ -121,6 +121,7 @@ def describe(
         settings=plugins.resolved(with_agent=with_agent),
         versions=_versions(plugins.registry),
         trained_on_held_out=tuple(f.name for f in plugins.families if f.held_out and trains),
+        replayed=plugins.backend.replays,
         instructions=instructions(plugins) if with_agent else None,
         family_digests=resuming.digests(plugins.settings),
         complete=False if with_agent else None,

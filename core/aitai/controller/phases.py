@@ -60,7 +60,8 @@ async def _train(controller: Controller) -> None:
         await try_in_turn(controller)
         return
     if kind == "train" and controller.steps and plugins.agent.learns:
-        plugins.job_format.expect_jobs(plugins.sandbox)  # While the agent's model loads.
+        if not plugins.backend.replays:
+            plugins.job_format.expect_jobs(plugins.sandbox)  # While the agent's model loads.
         await plugins.outer_trainer.train(controller)
         return
 

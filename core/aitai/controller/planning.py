@@ -23,6 +23,8 @@ class Plan(Frozen):
     """Empty for a run that costs nothing."""
     estimated_usd: float
     missing: tuple[str, ...]
+    replayed: bool = False
+    """Whether its jobs would be looked up, and not trained."""
     facts: dict[str, dict[str, str]] = Field(default_factory=dict)
     """By family: what was read and inferred from its file."""
     estimated_seconds: float | None = None
@@ -53,6 +55,7 @@ def plan_of(plugins: RunPlugins, info: RunInfo, episodes: int | None = None) -> 
         expenses=tuple(expenses),
         estimated_usd=round(math.fsum(expense.usd for expense in expenses), 2),
         missing=tuple(missing),
+        replayed=info.replayed,
         facts={family.name: dict(family.facts) for family in plugins.families if family.facts},
     )
 

@@ -24,14 +24,23 @@ _MAX_WORLD = 2000
 _METHODS = {"supervised": "supervised training", "rl": "reinforcement learning"}
 _PILOTS = (
     " Before you submit, check_job validates the job at no cost, and you may call run_pilot "
-    "{count} time(s) to try it on dev items. Pilots and the final job share one cap on tokens, "
+    "{count} time(s) to try it on dev items. "
+)
+_SHARED_CAP = (
+    "Pilots and the final job share one cap on tokens, "
     "and each starts from the base model, so only a small pilot leaves room for a revised job."
 )
+_OWN_CAP = "Each pilot, like the final job, starts from the base model and has the whole cap."
 
 
-def write_brief(plugins: RunPlugins, family: Family, seed: int, system: str | None = None) -> Brief:
-    """`system` is the instructions that a run started with, which it keeps to its end."""
+def write_brief(
+    plugins: RunPlugins, family: Family, seed: int, system: str | None = None, turn: int = 0
+) -> Brief:
+    """`system` is the instructions that a run started with. `turn` picks one of its budgets."""
     tier, rules = plugins.settings.tier_of(family.name), plugins.rules(family)
+    if budgets := plugins.settings.episode.budgets:
+        capped = rules.limits.model_copy(update={"max_tokens": budgets[turn % len(budgets)]})
+        rules = rules.model_copy(update={"limits": capped})
     limits, writes = rules.limits, _writes_from_scratch(plugins)
     detailed = is_detailed(plugins)
     items = islice(family.stream(tier, "dev", seed), plugins.settings.episode.dev_items)
@@ -101,6 +110,7 @@ def instructions(plugins: RunPlugins) -> str:
     shipped = resources.files(__package__) / "instructions.md"
     path = settings.instructions
     template = Template(read_text(path) if path else shipped.read_text(encoding="utf-8"))
+    cap = _SHARED_CAP if settings.shared_tokens else _OWN_CAP
     values = {
         "guide": plugins.job_format.guide_for(plugins.limits)
         if _writes_from_scratch(plugins)
@@ -108,7 +118,7 @@ def instructions(plugins: RunPlugins) -> str:
         "methods": " and ".join(
             _METHODS[stage] for stage in _METHODS if stage in plugins.limits.stages
         ),
-        "pilots": _PILOTS.format(count=settings.pilots) if settings.pilots else "",
+        "pilots": _PILOTS.format(count=settings.pilots) + cap if settings.pilots else "",
         "max_attempts": settings.max_attempts,
         "max_turns": settings.max_turns,
         "turns": "" if _drives(plugins) else f" and {settings.max_turns} turns",

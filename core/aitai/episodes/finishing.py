@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from aitai.episodes.job_work import JobWork, Submit
 from aitai.episodes.outcomes import record_of
-from aitai.episodes.pilots import reuse_training, same_job, tokens_left
+from aitai.episodes.pilots import reuse_training, same_job
 from aitai.jobs.brief import Episode
 from aitai.jobs.curves import rubric_rose
 from aitai.jobs.folder import note_family, noted_family
@@ -42,7 +42,8 @@ class JobFinishing:
         if submission.job:
             if reused := same_job(job, pilots):
                 reuse_training(folder, episode.id, reused)
-            result = await self._submit(work.final(submission.job, tokens_left(episode, pilots)))
+            cap = work.tokens_left(pilot for pilot in pilots if pilot is not reused)
+            result = await self._submit(work.final(submission.job, submission.choices, cap))
 
         record = record_of(episode, submission, result, baselines, agent, pilots, reused)
         no_gain = record.gain is not None and record.gain.value <= 0
@@ -51,6 +52,8 @@ class JobFinishing:
             "rubric_rose_alone": no_gain and rubric_rose(folder.curve(episode.id)),
             "unconfined": bool(agent) and not self._plugins.agent.confined,
         }
+        if self._plugins.backend.replays:
+            more |= {"replayed": True, "weights": None}
         record = self._plugins.reward.apply(record.model_copy(update=more))
         folder.add_episode(record, result)
         return record

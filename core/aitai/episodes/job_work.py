@@ -1,6 +1,6 @@
 """An episode's jobs, its pilots and the one that it submits, as work for the pool."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,10 +8,11 @@ from aitai.jobs.brief import Episode
 from aitai.jobs.job import JobSpec
 from aitai.jobs.work import Result, Work
 from aitai.plugins.run_plugins import RunPlugins
-from aitai.store.records import Baseline
+from aitai.store.records import Baseline, PilotRecord
 from aitai.store.run_folder import RunFolder
 
 Submit = Callable[[Work], Awaitable[Result]]
+Choices = dict[str, str] | None
 
 
 @dataclass(frozen=True)
@@ -23,24 +24,33 @@ class JobWork:
     folder: RunFolder
     confined: bool
 
-    def final(self, job: JobSpec, max_tokens: int) -> Work:
+    def tokens_left(self, pilots: Iterable[PilotRecord]) -> int:
+        """The cap for a job that comes after these pilots."""
+        cap = self.episode.brief.rules.limits.max_tokens
+        if not self.plugins.settings.episode.shared_tokens:
+            return cap
+        return max(0, cap - sum(pilot.usage.tokens for pilot in pilots if pilot.usage))
+
+    def final(self, job: JobSpec, choices: Choices, max_tokens: int) -> Work:
         place = self.folder.episode_folder(self.episode.id)
         scored_like_its_baseline = {
             "split": self.plugins.settings.evaluation.split,
             "key": self.baselines[job.model].key,
         }
-        work = self._work(self.episode.id, place, job, max_tokens)
+        work = self._work(self.episode.id, place, job, choices, max_tokens)
         return work.model_copy(update=scored_like_its_baseline)
 
-    def pilot(self, name: str, job: JobSpec, max_tokens: int) -> Work:
+    def pilot(self, name: str, job: JobSpec, choices: Choices, max_tokens: int) -> Work:
         """With the final job's seed, so that its weights are what that job would come to."""
         place = self.folder.pilot_folder(self.episode.id, name)
-        return self._work(self.pilot_id(name), place, job, max_tokens)
+        return self._work(self.pilot_id(name), place, job, choices, max_tokens)
 
     def pilot_id(self, name: str) -> str:
         return f"{self.episode.id}-pilot-{name}"
 
-    def _work(self, name: str, place: Path, job: JobSpec, max_tokens: int) -> Work:
+    def _work(
+        self, name: str, place: Path, job: JobSpec, choices: Choices, max_tokens: int
+    ) -> Work:
         episode, baseline = self.episode, self.baselines[job.model]
         return Work(
             id=name,
@@ -53,6 +63,7 @@ class JobWork:
             scorer=baseline.scorer,
             split="dev",
             job=job,
+            choices=choices,
             max_tokens=max_tokens,
             confined=self.confined,
             seed=episode.seed,

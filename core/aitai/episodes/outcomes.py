@@ -26,6 +26,7 @@ def record_of(
     ) | {
         "family": episode.brief.family,
         "tier": episode.brief.tier,
+        "max_tokens": episode.brief.rules.limits.max_tokens,
         "agent": agent,
         "attempts": submission.attempts,
         "choices": submission.choices,

@@ -2,13 +2,11 @@
 
 import asyncio
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 
 from aitai.base.errors import AitaiError
 from aitai.base.files import sync_folder, write_text
 from aitai.episodes.job_work import JobWork, Submit
-from aitai.jobs.brief import Episode
 from aitai.jobs.folder import digest
 from aitai.jobs.job import JobSpec
 from aitai.jobs.work import CURVE, JOB, JOB_LOG, TRAINED, WEIGHTS, Result, Work
@@ -32,7 +30,7 @@ class DevBaselines:
     async def _measure(self, baseline: Baseline) -> Result:
         result = await self._submit(
             Work(
-                id=f"dev-{baseline.family}-{baseline.key[:6]}",
+                id=baseline.dev_work,
                 kind="baseline",
                 folder=".",
                 family=baseline.family,
@@ -63,7 +61,7 @@ class Pilots:
 
     @property
     def tokens_left(self) -> int:
-        return tokens_left(self._episode, self.done)
+        return self._work.tokens_left(self.done)
 
     def earlier(self, job: Path) -> PilotRecord | None:
         """The pilot that the agent has already run on this very job."""
@@ -82,7 +80,7 @@ class Pilots:
             place = self._folder.pilot_folder(self._episode.id, name)
             shutil.copytree(job, place / JOB, dirs_exist_ok=True, ignore_dangling_symlinks=True)
             sync_folder(place)
-            result = await self._submit(self._work.pilot(name, spec, self.tokens_left))
+            result = await self._submit(self._work.pilot(name, spec, choices, self.tokens_left))
         if result.status == "lost":
             return result.error or "its worker was lost"
         after = result.scores
@@ -103,11 +101,6 @@ class Pilots:
         self._folder.add_pilot(self._episode.id, record, result)
         self.done.append(record)
         return record
-
-
-def tokens_left(episode: Episode, pilots: Iterable[PilotRecord]) -> int:
-    used = sum(pilot.usage.tokens for pilot in pilots if pilot.usage)
-    return max(0, episode.brief.rules.limits.max_tokens - used)
 
 
 def same_job(job: Path, pilots: list[PilotRecord]) -> PilotRecord | None:

@@ -25,9 +25,11 @@ def groups(plugins: RunPlugins, step: int, instructions: str | None = None) -> l
     size = plugins.settings.group_size
     found = []
     for group, family in enumerate(families_of(plugins, step), start=1):
-        brief = write_brief(
-            plugins, family, derive_seed(plugins.seed, "brief", step, group), instructions
-        )
+        # A family gets the next budget each time that it comes up, and they don't all start alike.
+        lap = ((step - 1) * plugins.settings.groups + group - 1) // len(plugins.families)
+        turn = lap + [each.name for each in plugins.families].index(family.name)
+        seed = derive_seed(plugins.seed, "brief", step, group)
+        brief = write_brief(plugins, family, seed, instructions, turn)
         found.append(
             [
                 Episode(
@@ -57,7 +59,7 @@ def held_out_episodes(
             group=number,
             seed=derive_seed(plugins.seed, "evaluation episode", family.name, n),
             brief=write_brief(
-                plugins, family, derive_seed(plugins.seed, "brief", family.name, n), instructions
+                plugins, family, derive_seed(plugins.seed, "brief", family.name, n), instructions, n
             ),
             evaluation=True,
         )

@@ -1,26 +1,22 @@
 """The agent's part of a run's episodes, from an empty folder to a submission."""
 
 import asyncio
-import json
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
 from aitai.base.errors import ReplyLost
-from aitai.base.files import write_text
 from aitai.chat.messages import Message, Policy, ToolCall, tool_result, with_call_ids
-from aitai.episodes.briefing import DEV_PROMPTS, is_detailed
+from aitai.episodes.briefing import is_detailed
 from aitai.episodes.driving import DrivingAgent
+from aitai.episodes.first_jobs import FirstJobs, listed_items
 from aitai.episodes.job_work import JobWork, Submit
 from aitai.episodes.open_episode import OpenEpisode
 from aitai.episodes.pilot_tools import PilotTools
 from aitai.episodes.pilots import DevBaselines, Pilots
 from aitai.episodes.turns import take_turns
-from aitai.families.family import Item
-from aitai.jobs.brief import Brief, Episode
-from aitai.jobs.choice import Choice
-from aitai.jobs.dev_items import dev_items
+from aitai.jobs.brief import Episode
 from aitai.jobs.job import Submission, Validation
 from aitai.jobs.work import JOB, Progress
 from aitai.plugins.run_plugins import RunPlugins
@@ -42,6 +38,7 @@ class JobWriting:
         self._submit, self._on_progress = submit, on_progress
         self._caps = plugins.settings.episode
         self._dev_baselines = DevBaselines(submit)
+        self._first_jobs = FirstJobs(plugins)
         self._under_way: set[asyncio.Event] = set()
         # More probes than cores would run into their time caps through no fault of the job.
         self._probes = asyncio.Semaphore(os.cpu_count() or 1)
@@ -63,7 +60,7 @@ class JobWriting:
         opened = OpenEpisode(
             episode,
             job,
-            choices=[] if resumed else self._write_first_job(job, episode.brief),
+            choices=[] if resumed else self._first_jobs.write(job, episode.brief),
             # An agent that writes code can get around an option's edit.
             notes_choices=not agent.writes_code,
             baselines=scores,
@@ -103,30 +100,10 @@ class JobWriting:
         for done in list(self._under_way):
             await done.wait()
 
-    def _write_first_job(self, job: Path, brief: Brief) -> list[Choice]:
-        agent, job_format = self._plugins.agent, self._plugins.job_format
-        family, detailed = self._plugins.family(brief.family), is_detailed(self._plugins)
-        if agent.starts_from == "starter":
-            choices = job_format.write_starter(job, family, brief.tier, brief.rules, brief.seed)
-        elif detailed:
-            choices = job_format.write_template_for(job, family, brief.tier, brief.rules)
-        else:
-            choices = job_format.write_template(job, brief.rules)
-        if family.splits and agent.writes_code and agent.starts_from == "template":
-            job_format.write_rows(job, family, brief.tier)
-        if detailed and (items := self._dev_items(brief)):
-            rows = ({"item": n, "prompt": item.prompt} for n, item in enumerate(items, start=1))
-            lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-            write_text(job / DEV_PROMPTS, "".join(lines), durable=False)
-        return choices
-
-    def _dev_items(self, brief: Brief) -> list[Item]:
-        return dev_items(self._plugins.family(brief.family), brief.tier, self._caps.dev_prompts)
-
     def _offer_pilots(self, opened: OpenEpisode, work: JobWork, *, resumed: bool) -> None:
         pilots = Pilots(work, self._submit, self._dev_baselines)
         family, detailed = self._plugins.family(opened.brief.family), is_detailed(self._plugins)
-        items = self._dev_items(opened.brief) if detailed and family.tools else []
+        items = listed_items(self._plugins, opened.brief) if detailed and family.tools else []
         tools = PilotTools(opened, pilots, self._folder, family, items)
         for tool in tools.offered():
             opened.add_tool(tool)
@@ -140,7 +117,9 @@ class JobWriting:
     async def _validate(self, episode: Episode, job: Path) -> Validation:
         self._on_progress(episode.id, Progress(stage="validating"))
         family = self._plugins.family(episode.brief.family)
-        check, sandbox = self._plugins.job_format.for_family(family).validate, self._plugins.sandbox
+        job_format, sandbox = self._plugins.job_format.for_family(family), self._plugins.sandbox
+        replays = self._plugins.backend.replays
+        check = job_format.validate_settings if replays else job_format.validate
         async with self._probes:
             validation = await asyncio.to_thread(check, job, episode.brief.rules, sandbox)
         if not validation.valid:

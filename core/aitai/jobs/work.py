@@ -74,8 +74,10 @@ class Work(Frozen):
     split: Literal["dev", "eval", "sealed"] = "eval"
     """What is scored. `dev` is for pilots, and gives back every rollout."""
     job: JobSpec | None = None
+    choices: dict[str, str] | None = None
+    """What makes the starter job into this job, if its agent chooses and doesn't write."""
     max_tokens: int | None = None
-    """What is left of `job.max_tokens`, if pilots share it."""
+    """The brief's cap, less what pilots have taken of it."""
     seed: int = 0
     """For training."""
     step: int = 0
@@ -106,6 +108,11 @@ class Order(Frozen):
     folder: Path
     """On the worker's machine."""
     settings: RunSettings
+
+    @property
+    def curve(self) -> Path:
+        """The file that gets a line for each `TrainStep`."""
+        return self.folder / CURVE
 
 
 class Progress(Frozen):

@@ -129,6 +129,8 @@ class Backend(Plugin, ABC):
     """What `aitai run` uses on this backend when no preset is named."""
     proves_first: ClassVar[bool] = False
     """Whether one worker must have started before more are asked for, as starting costs money."""
+    replays: ClassVar[bool] = False
+    """Whether its results are those of earlier jobs. Its runs then say so, and have no weights."""
 
     @abstractmethod
     async def start_worker(self, run: RunSettings, log: Path) -> Worker:
@@ -378,6 +380,10 @@ class JobFormat(Plugin, ABC):
     @abstractmethod
     def validate(self, folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
         """Find every problem with a job, without training it."""
+
+    def validate_settings(self, folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
+        """As `validate`, for a job that is only replayed. It need not run the job's code."""
+        return self.validate(folder, rules, sandbox)
 
     @abstractmethod
     def host(

@@ -54,6 +54,8 @@ class EpisodeRecord(Frozen):
     group: int = 1
     family: str
     tier: str = "easy"
+    max_tokens: int | None = None
+    """Its brief's cap. None stands for the run's `job.max_tokens`."""
     evaluation: bool = False
     """Whether it measured the agent after `step`, and taught it nothing."""
     agent: str | None = None
@@ -77,6 +79,8 @@ class EpisodeRecord(Frozen):
     """The job's own rubric rose in training, and the score didn't: it rewards something else."""
     unconfined: bool = False
     """The agent was a program that aitai can't confine, which could have read hidden items."""
+    replayed: bool = False
+    """Its job wasn't trained. Its results are those of the same job, as recorded earlier."""
 
     reward: float | None = None
     terms: dict[str, float] = Field(default_factory=dict)
@@ -172,6 +176,12 @@ class Baseline(Frozen):
     key: str
     scores: Scores
     examples: tuple[Example, ...] = ()
+    replayed: bool = False
+
+    @property
+    def dev_work(self) -> str:
+        """The id of the work that scores the same model on the pilots' dev items."""
+        return f"dev-{self.family}-{self.key[:6]}"
 
 
 class RunInfo(Frozen):
@@ -187,6 +197,8 @@ class RunInfo(Frozen):
     models: dict[str, ModelInfo] = Field(default_factory=dict)
     trained_on_held_out: tuple[str, ...] = ()
     """Held-out families that the agent was told to train on. They show no transfer."""
+    replayed: bool = False
+    """Whether its backend replays recorded jobs, and trains none."""
     instructions: str | None = None
     """The agent's, as it read them."""
     family_digests: dict[str, str] = Field(default_factory=dict)

@@ -216,6 +216,10 @@ class RunFolder:
     def baselines(self) -> list[Baseline]:
         return read_lines(self.root / "baselines.jsonl", Baseline)
 
+    def dev_baseline(self, baseline: Baseline) -> Result | None:
+        """The untrained model on the pilots' dev items, if the run has had a pilot of it."""
+        return self.queue.earlier_result(baseline.dev_work)
+
     def transcript(self, episode: str) -> list[Message]:
         return read_lines(self.episode_folder(episode) / "transcript.jsonl", Message)
 

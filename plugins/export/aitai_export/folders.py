@@ -55,6 +55,7 @@ def export_agent(run: str | Path, out: str | Path, checkpoint: int | None = None
             stages=[_STAGES["rl"]],
             merged=False,
             settings=settings,
+            replayed=folder.info.replayed,
             step=step,
             jobs=sum(e.step <= step and not e.evaluation for e in episodes),
             standings=[each for each in compare(episodes) if each.checkpoint in (0, step)],

@@ -38,6 +38,8 @@ class ScoredModel:
     ) -> "ScoredModel":
         """An episode's, by default the best on `family`."""
         folder = RunFolder.open(run)
+        if folder.info.replayed:
+            raise UsageError(f"{run} is a replay of recorded jobs, so it has no trained model.")
         record = _named(folder, episode) if episode else _best(folder, family)
         return cls(folder, record, Path(base).absolute() if base else None)
 

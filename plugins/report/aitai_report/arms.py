@@ -140,4 +140,6 @@ def _sample(player: _Player, players: Iterable[_Player], played: Iterable[Played
     label, episodes = name + player.state, list(played)
     if any(each.record.unconfined for each in episodes):
         label += " (unconfined)"
+    if any(each.record.replayed for each in episodes):
+        label += " (replayed)"
     return Sample(name, checkpoint, label, episodes)

@@ -119,6 +119,8 @@ def _warnings(subjects: Sequence[Subject]) -> Iterator[str]:
     for subject in subjects:
         if not subject.run.folder.finished:
             yield f"{subject.name} has not finished."
+        if subject.replayed:
+            yield f"{subject.name} is a replay of recorded jobs."
         if subject.unconfined:
             yield f"{subject.name} had an unconfined agent, which could have read the hidden items."
 

@@ -25,6 +25,7 @@ _MAX_FILES = 20
 _WARNINGS = {
     "rubric_rose_alone": "Its rubric rose and its score didn't, so it rewards something else.",
     "unconfined": "The agent was an unconfined program, which could have read hidden items.",
+    "replayed": "Its job was not trained. These are the results of the same job, as recorded.",
 }
 
 

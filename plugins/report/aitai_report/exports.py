@@ -92,6 +92,7 @@ def to_wandb(subject: Subject, project: str) -> str:
             name=subject.name,
             id=f"{derive_seed(info.started.isoformat()):x}",
             resume="allow",
+            tags=["replayed"] if info.replayed else None,
             # The seeds stay here, since they give the hidden items.
             config=info.settings.model_dump(
                 mode="json", exclude={"seed": True, "evaluation": {"seed"}}

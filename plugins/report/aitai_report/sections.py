@@ -108,7 +108,7 @@ def _facts(subject: Subject) -> dict[str, str]:
         "families": settings.listed(settings.families),
         "items for a score": ", ".join(map(str, sizes)),
         "base models": ", ".join(map(formats.model, settings.job.models)),
-        "trained with": f"{settings.inner_trainer} on {settings.backend}",
+        "trained with": "" if info.replayed else f"{settings.inner_trainer} on {settings.backend}",
         "started": f"{info.started:%Y-%m-%d %H:%M %Z}",
         "continues": ", ".join(run.folder.root.name for run in subject.chain[:-1]),
         "aitai": info.versions.get("aitai-core", ""),
@@ -120,6 +120,11 @@ def _facts(subject: Subject) -> dict[str, str]:
 
 def _warnings(subject: Subject) -> Iterator[str]:
     info, folder = subject.run.info, subject.run.folder
+    if replayed := subject.replayed:
+        yield (
+            f"This is a replay: {counted(replayed, 'episode')} trained nothing, and got the "
+            "results of recorded jobs."
+        )
     if not folder.finished and folder.state == "running":
         yield "The run was still going on when this page was written."
     elif not folder.finished:

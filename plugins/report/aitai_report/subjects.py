@@ -37,6 +37,11 @@ class Subject:
         """How many episodes had an agent that could have read the hidden items."""
         return sum(each.record.unconfined for run in self.runs for each in run.played)
 
+    @property
+    def replayed(self) -> int:
+        """How many episodes got the results of a recorded job."""
+        return sum(each.record.replayed for run in self.runs for each in run.played)
+
     @cached_property
     def verdict(self) -> TeachVerdict | None:
         """Only a finished `teach` run has one."""

@@ -27,7 +27,16 @@ from aitai import (
     Validation,
     hookimpl,
 )
-from aitai_verifiers_jobs import exporting, hosting, menu, overriding, parameters, probe, starter
+from aitai_verifiers_jobs import (
+    exporting,
+    hosting,
+    job_toml,
+    menu,
+    overriding,
+    parameters,
+    probe,
+    starter,
+)
 from aitai_verifiers_jobs.tasksets import VerifiersTasksets
 from aitai_verifiers_jobs.wire import JobFault
 
@@ -80,6 +89,10 @@ class VerifiersJobs(JobFormat):
 
     def validate(self, folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
         return probe.validate(folder, rules, sandbox, self._family)
+
+    def validate_settings(self, folder: Path, rules: Rules, sandbox: Sandbox) -> Validation:
+        spec, problems = job_toml.check(folder, rules)
+        return Validation(problems=tuple(problems), spec=spec)
 
     @contextmanager
     def host(

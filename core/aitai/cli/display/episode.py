@@ -24,6 +24,7 @@ def show_record(run: RunFolder, episode: EpisodeRecord) -> None:
     lines = {
         "episode": f"{episode.id}, {episode.family} ({episode.tier}), attempt {episode.attempts}",
         "outcome": episode.outcome,
+        "replayed": episode.replayed and "its job was not trained, but looked up in a recording",
         "error": episode.error,
         "model": episode.model,
         "choices": ", ".join(

@@ -8,6 +8,8 @@ from aitai.jobs.work import Progress
 from aitai.settings import RunSettings
 from aitai.store.records import EpisodeRecord
 
+REPLAYED = "This is a replay. No job is trained: each gets the results of a recorded one."
+
 
 def number(value: float | None, places: int = 2) -> str:
     return "-" if value is None else f"{value:.{places}f}"

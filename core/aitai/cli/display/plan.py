@@ -66,9 +66,10 @@ def _described(plan: Plan) -> dict[str, str]:
     lines["families"] = settings.listed(settings.families)
     if held_out.every:
         lines["held out"] = f"{', '.join(held_out.families)}, every {held_out.every} steps"
+    how = "replayed and not trained" if plan.replayed else f"trained with {settings.inner_trainer}"
+    caps = " or ".join(f"{cap:,}" for cap in settings.episode.budgets or [settings.job.max_tokens])
     lines |= {
-        "jobs": f"up to {plan.episodes:,}, trained with {settings.inner_trainer}, "
-        f"on at most {settings.job.max_tokens:,} tokens each",
+        "jobs": f"up to {plan.episodes:,}, {how}, on at most {caps} tokens each",
         "models": ", ".join(map(formats.model, settings.job.models)),
         "baselines": f"{plan.baselines}, on up to {settings.evaluation.items} items each",
         "workers": f"up to {settings.pool.workers} on {settings.backend}",

@@ -23,4 +23,6 @@ def conclude_seeds(runs: Sequence[RunFolder], as_json: bool) -> None:
     ]
     output.echo()
     output.draw(output.table(["", *(f"seed {s}>" for s in seeds), "mean [95% interval]>"], rows))
+    if any(run.info.replayed for run in runs):
+        output.echo(formats.REPLAYED, "yellow")
     output.echo(f"Each seed's run is in {formats.path(runs[0].root.parent)}.")

@@ -39,6 +39,7 @@ def as_data(run: RunFolder) -> dict[str, Any]:
         "run": run.root,
         "state": state,
         "error": info.error,
+        "replayed": info.replayed,
         "steps_done": len(steps),
         "steps_planned": info.planned_steps,
         "trained_on_held_out": info.trained_on_held_out,
@@ -69,6 +70,8 @@ def show(run: RunFolder) -> None:
     if not data["steps_planned"]:
         progress = f"{formats.counted(len(episodes), 'episode')} done"
     output.echo(f"{formats.path(run.root)}: {state}, {progress}\n", "bold")
+    if data["replayed"]:
+        output.echo(f"{formats.REPLAYED}\n", "yellow")
     if episodes:
         _show_episodes(episodes)
         _show_rewards(run, episodes, data["steps"])

@@ -73,6 +73,8 @@ class Watcher(Observer):
 
     def on_start(self, folder: RunFolder) -> None:
         self.show_live()
+        if folder.info.replayed:
+            self._write(formats.REPLAYED)
         if self._has_episodes:
             self.folder, settings = folder, folder.info.settings
             self._steps, self._groups = settings.steps, settings.groups

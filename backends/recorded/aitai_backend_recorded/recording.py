@@ -1,0 +1,119 @@
+"""Copies the jobs of real runs into a table."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from aitai import (
+    Baseline,
+    EpisodeRecord,
+    RunFolder,
+    RunPlugins,
+    RunSettings,
+    Scores,
+    TrainStep,
+    UsageError,
+)
+from aitai_backend_recorded.table import Evaluation, Job, Table, Task, digest
+
+
+def record(path: str | Path, runs: Sequence[str | Path]) -> int:
+    """Add the runs' finished jobs to the table at `path`. Returns how many of them were new.
+
+    A run may still be going on. If one is refused, the table stays as it was.
+    """
+    before = Table.read(path) if Path(path).exists() else Table(format_version=1)
+    tasks = {task.name: task for task in before.tasks}
+    for run in map(RunFolder.open, runs):
+        for task in _tasks_of(run):
+            tasks[task.name] = _joined(tasks[task.name], task, run) if task.name in tasks else task
+    after = before.model_copy(update={"tasks": tuple(tasks[name] for name in sorted(tasks))})
+    after.write(path)
+    return after.size - before.size
+
+
+def _tasks_of(run: RunFolder) -> Iterator[Task]:
+    if run.info.replayed:
+        raise UsageError(f"{run.root} is itself a replay. Only real jobs can be recorded.")
+    trained = [episode for episode in run.episodes() if episode.outcome in ("scored", "crashed")]
+    if any(episode.choices is None for episode in trained):
+        raise UsageError(
+            f"The jobs of {run.root} were written and not chosen, so no other run would ask for "
+            "the same ones. Record a run of an agent such as grid, random or guided."
+        )
+    plugins = RunPlugins(run.info.settings)
+    for baseline in run.baselines():
+        own = (e for e in trained if (e.family, e.model) == (baseline.family, baseline.model.name))
+        jobs = (_job(run, episode, baseline.key, plugins.settings) for episode in own)
+        yield _task(run, plugins, baseline, [job for job in jobs if job])
+
+
+def _task(run: RunFolder, plugins: RunPlugins, baseline: Baseline, jobs: Sequence[Job]) -> Task:
+    split, on_dev = plugins.settings.evaluation.split, run.dev_baseline(baseline)
+    return Task(
+        family=baseline.family,
+        tier=baseline.tier,
+        model=baseline.model,
+        evaluation=Evaluation.of(plugins),
+        items=digest(plugins.hidden_items(plugins.family(baseline.family), split, baseline.tier)),
+        scorer=baseline.scorer,
+        key=baseline.key,
+        scores=_by_item(baseline.scores),
+        dev_scores=_by_item(on_dev.scores) if on_dev and on_dev.scores else None,
+        jobs=tuple(jobs),
+    )
+
+
+def _job(run: RunFolder, episode: EpisodeRecord, key: str, settings: RunSettings) -> Job | None:
+    """None for a job that broke its worker, and so left no account of its training."""
+    result = run.result(episode.id)
+    if not (result and result.usage and episode.choices and episode.parameters):
+        return None
+    if result.scores and result.key != key:
+        raise UsageError(f"{run.root} measured its baselines again, so its scores don't compare.")
+    cap, on_dev = episode.max_tokens or settings.job.max_tokens, None
+    for pilot in episode.pilots:
+        if pilot.number == episode.reused_pilot:
+            on_dev = run.pilot_result(episode.id, pilot.name)
+            break
+        if settings.episode.shared_tokens and pilot.usage:
+            cap -= pilot.usage.tokens
+    return Job(
+        choices=episode.choices,
+        parameters=episode.parameters,
+        max_tokens=cap,
+        seed=episode.seed or 0,
+        error=result.error,
+        usage=result.usage,
+        overlap=result.overlap,
+        curve=tuple(map(_compact, run.curve(episode.id))),
+        scores=_by_item(result.scores) if result.scores else None,
+        dev_scores=_by_item(on_dev.scores) if on_dev and on_dev.scores else None,
+    )
+
+
+def _joined(known: Task, new: Task, run: RunFolder) -> Task:
+    sizes = {len(each.dev_scores.values) for each in (known, new) if each.dev_scores}
+    if new.key != known.key or len(sizes) > 1:
+        raise UsageError(
+            f"{run.root} scored {new.family} in another way than the table did, so their jobs "
+            f"don't compare. Record it in a new table.\n  table: {_scoring(known)}\n"
+            f"  run:   {_scoring(new)}"
+        )
+    added = (job for job in new.jobs if not any(map(job.is_same_training, known.jobs)))
+    changes = {"jobs": (*known.jobs, *added), "dev_scores": known.dev_scores or new.dev_scores}
+    return known.model_copy(update=changes)
+
+
+def _scoring(task: Task) -> str:
+    dev = f", evaluation.pilot_items={len(task.dev_scores.values)}" if task.dev_scores else ""
+    return f"{task.evaluation}{dev}, by {task.scorer}, key {task.key[:8]}"
+
+
+def _by_item(scores: Scores) -> Scores:
+    """Without what the model said, which would give hidden items away."""
+    return Scores(verdicts=scores.verdicts, values=scores.values)
+
+
+def _compact(step: TrainStep) -> TrainStep:
+    metrics = {name: float(f"{value:.4g}") for name, value in step.metrics.items()}
+    return step.model_copy(update={"rollouts": (), "metrics": metrics})
