@@ -28,7 +28,8 @@ test: $(VENV)/.dev
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy hatch_build.py benchmarks scripts $(wildcard $(MEMBERS:%=%/aitai*) examples/*/aitai_*)
+	$(BIN)/mypy hatch_build.py benchmarks scripts examples/adapt \
+		$(wildcard $(MEMBERS:%=%/aitai*) examples/*/aitai_*)
 	$(BIN)/lint-imports
 
 install: $(VENV)/.installed

@@ -13,6 +13,8 @@ PluginTables = dict[str, dict[str, Any]]
 _SPLIT = BeforeValidator(lambda v: [n.strip() for n in v.split(",")] if isinstance(v, str) else v)
 _ONCE_EACH = AfterValidator(lambda names: tuple(dict.fromkeys(names)))
 Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], _SPLIT, _ONCE_EACH]
+_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, int) else value)
+Counts = Annotated[tuple[Annotated[int, Field(ge=1)], ...], _ONE_OR_MORE, _SPLIT, _ONCE_EACH]
 Stage = Literal["supervised", "rl"]
 
 
@@ -35,7 +37,7 @@ class EpisodeSettings(Settings):
     """Trial trainings that an agent may run before it submits."""
     shared_tokens: bool = True
     """Whether pilots and the final job share one cap on tokens. If not, each has all of it."""
-    budgets: Annotated[tuple[Annotated[int, Field(ge=1)], ...], _SPLIT, _ONCE_EACH] = ()
+    budgets: Counts = ()
     """Caps on tokens that each family's briefs take in turn, in place of `job.max_tokens`."""
     tools: Names = ()
     """Plugins' tools that the agent gets too."""

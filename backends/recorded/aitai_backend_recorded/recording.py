@@ -17,9 +17,9 @@ from aitai_backend_recorded.table import Evaluation, Job, Table, Task, digest
 
 
 def record(path: str | Path, runs: Sequence[str | Path]) -> int:
-    """Add the runs' finished jobs to the table at `path`. Returns how many of them were new.
+    """Add the runs' jobs to the table at `path`. Returns how many of them were new.
 
-    A run may still be going on. If one is refused, the table stays as it was.
+    A run that hasn't finished gives its whole steps. If one is refused, the table stays as it was.
     """
     before = Table.read(path) if Path(path).exists() else Table(format_version=1)
     tasks = {task.name: task for task in before.tasks}
@@ -34,7 +34,11 @@ def record(path: str | Path, runs: Sequence[str | Path]) -> int:
 def _tasks_of(run: RunFolder) -> Iterator[Task]:
     if run.info.replayed:
         raise UsageError(f"{run.root} is itself a replay. Only real jobs can be recorded.")
-    trained = [episode for episode in run.episodes() if episode.outcome in ("scored", "crashed")]
+    steps_done = len(run.steps())
+    ended = (
+        episode for episode in run.episodes() if episode.evaluation or episode.step <= steps_done
+    )
+    trained = [episode for episode in ended if episode.outcome in ("scored", "crashed")]
     if any(episode.choices is None for episode in trained):
         raise UsageError(
             f"The jobs of {run.root} were written and not chosen, so no other run would ask for "
@@ -43,8 +47,8 @@ def _tasks_of(run: RunFolder) -> Iterator[Task]:
     plugins = RunPlugins(run.info.settings)
     for baseline in run.baselines():
         own = (e for e in trained if (e.family, e.model) == (baseline.family, baseline.model.name))
-        jobs = (_job(run, episode, baseline.key, plugins.settings) for episode in own)
-        yield _task(run, plugins, baseline, [job for job in jobs if job])
+        if jobs := [job for e in own if (job := _job(run, e, baseline.key, plugins.settings))]:
+            yield _task(run, plugins, baseline, jobs)
 
 
 def _task(run: RunFolder, plugins: RunPlugins, baseline: Baseline, jobs: Sequence[Job]) -> Task:

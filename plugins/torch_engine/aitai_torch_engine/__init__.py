@@ -173,7 +173,7 @@ class TorchOuterTrainer(OuterTrainer):
         from aitai_torch_engine import outer
 
         with outer.agent(self.settings, weights) as (base, _):
-            yield outer.policies(base)
+            yield outer.policies(base, self.settings)
 
     def export(self, checkpoint: Path, out: Path) -> None:
         out.mkdir(parents=True)

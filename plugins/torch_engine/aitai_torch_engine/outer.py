@@ -110,7 +110,9 @@ async def train(run: RunControl, settings: OuterSettings) -> None:
         async with StepPipeline[list[Weighted]](run.steps, ahead) as pipeline:
             for step in run.steps:
                 try:
-                    batch = await pipeline.result(step, partial(_play, run, base, settled))
+                    batch = await pipeline.result(
+                        step, partial(_play, run, base, settings, settled)
+                    )
                     if ahead:
                         await run.agents_done()
                     settled.clear()
@@ -147,18 +149,20 @@ async def _in_a_thread(base: Base, update: Callable[[], dict[str, float]]) -> di
             stopped.set()
 
 
-def policies(base: Base) -> Callable[[], ModelPolicy]:
-    """On a CPU each episode samples alone. Rounding depends on what else is in a batch, and a
-    resumed run, which asks only some of a step's agents again, must get the same replies."""
-    if base.model.device.type == "cpu":
+def policies(base: Base, settings: OuterSettings) -> Callable[[], ModelPolicy]:
+    """On a CPU each episode samples alone by default. Rounding depends on what else is in a batch,
+    and a resumed run, which asks only some of a step's agents again, must get the same replies."""
+    if base.model.device.type == "cpu" and not settings.sample_together:
         return partial(_AgentPolicy, base)
     shared = _AgentPolicy(base)
     return lambda: shared
 
 
-async def _play(run: RunControl, base: Base, settled: asyncio.Event, step: int) -> list[Weighted]:
+async def _play(
+    run: RunControl, base: Base, settings: OuterSettings, settled: asyncio.Event, step: int
+) -> list[Weighted]:
     """Play all of a step's episodes at once, and weight each one's replies by its advantage."""
-    policy, groups = policies(base), run.groups(step)
+    policy, groups = policies(base, settings), run.groups(step)
     episodes = [episode for group in groups for episode in group]
     paths = {e.id: run.folder.episode_folder(e.id) / _SAMPLES for e in episodes}
     records = await map_concurrently(

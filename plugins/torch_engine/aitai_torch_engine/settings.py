@@ -20,7 +20,7 @@ class EngineSettings(Settings):
     pack_weights: bool = True
     """Has no effect. It is accepted so that older settings and stored runs still load."""
     batch_size: int = Field(default=32, ge=1)
-    """Conversations sampled at once. On a CPU, the agent's are sampled one by one."""
+    """Conversations sampled at once. On a CPU, the agent's need `sample_together`."""
     micro_batch_tokens: int | None = Field(default=None, ge=16)
     """Tokens in one pass through the model. Default: 384, or 2048 on CUDA. It bounds memory."""
     cache_gb: float | None = Field(default=None, gt=0)
@@ -51,3 +51,5 @@ class OuterSettings(EngineSettings):
     """The rank of the agent's adapter."""
     max_norm: float = Field(default=1.0, gt=0)
     """The gradient's norm is clipped to this."""
+    sample_together: bool = False
+    """Whether a CPU batches a step's episodes. It is faster, but a resumed run may round apart."""

@@ -65,6 +65,9 @@ def _values(name: str, recipe: Recipe, rules: Rules, length: float) -> dict[str,
         if share:
             size = int(values.get(batch, rules.parameters[batch].default))
             values[steps] = max(1, min(int(share * conversations / size), rules.limits.max_steps))
+    defaults = {key: parameter.default for key, parameter in rules.parameters.items()}
+    for _, fault, fix in keys.conflicts(defaults | values):
+        raise UsageError(f"In the recipe '{name}', {fault}. {fix}")
     return values
 
 
