@@ -18,7 +18,7 @@ from aitai.api import (
 )
 from aitai.authoring.checks import FamilyReport, check_family
 from aitai.authoring.scaffold import new_family
-from aitai.base.concurrency import map_concurrently
+from aitai.base.concurrency import cancel, map_concurrently
 from aitai.base.errors import (
     AitaiError,
     JobError,
@@ -81,6 +81,7 @@ from aitai.controller.step_pipeline import StepPipeline
 from aitai.controller.turn_by_turn import TurnByTurn
 from aitai.episodes.driving import DrivingAgent
 from aitai.episodes.open_episode import OpenEpisode
+from aitai.episodes.pilot_result import PilotResult
 from aitai.episodes.tool_preview import episode_tools
 from aitai.families.answers import check_answer, final_answer, same_answer
 from aitai.families.excerpt import files_beside_tools, tools_and_checker
@@ -270,6 +271,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "Edit",
     "NumberRange",
     "OpenEpisode",
+    "PilotResult",
     "Submission",
     "Policy",
     "PaidPolicy",
@@ -359,6 +361,7 @@ __all__ = [  # noqa: RUF022 (in the order of docs/api.md)
     "final_answer",
     "item_score",
     "map_concurrently",
+    "cancel",
     "options",
     "parse_toml",
     "ranked",

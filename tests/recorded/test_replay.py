@@ -9,6 +9,7 @@ import pytest
 import aitai
 from aitai_backend_local import LocalBackend
 from aitai_backend_recorded import Table, record
+from aitai_verifiers_jobs import starter
 from support import dial
 
 RECIPES = {"long": {"rl": 1.0}, "half": {"rl": 0.5}}
@@ -30,6 +31,14 @@ def settings(*overrides, table=None, **values):
     if table:
         usual |= {"backend": "recorded", "backends": {"recorded": {"table": str(table)}}}
     return aitai.load_settings(base=aitai.load_settings(**usual | values), overrides=overrides)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_train_items():
+    """Generating them would take most of each run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(starter, "TRAIN_ITEMS", 6)
+        yield
 
 
 @pytest.fixture(scope="module")

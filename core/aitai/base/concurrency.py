@@ -27,7 +27,7 @@ async def map_concurrently(
 
 
 async def cancel(*tasks: asyncio.Future[Any]) -> None:
-    """Returns once they have all ended, however they did."""
+    """Cancel tasks. Returns once they have all ended, however they did."""
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)

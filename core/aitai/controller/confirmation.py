@@ -8,7 +8,7 @@ from aitai.controller import evidence
 from aitai.controller.baselines import Baselines
 from aitai.controller.observer import Observer
 from aitai.families.scoring import Scores
-from aitai.jobs.work import Result, Work
+from aitai.jobs.work import Result
 from aitai.plugins.run_plugins import RunPlugins
 from aitai.pool.pool import Pool
 from aitai.store.pruning import ranked
@@ -45,17 +45,7 @@ async def _confirm(
 ) -> tuple[Confirmation, Scores]:
     """With the best untrained scores. `baselines` name the models, which are measured again."""
     works = [
-        Work(
-            id=f"sealed-{episode.family}-{number}",
-            kind="baseline",
-            folder=".",
-            family=episode.family,
-            tier=episode.tier,
-            model=baseline.model.name,
-            revision=baseline.model.revision,
-            scorer=baseline.scorer,
-            split="sealed",
-        )
+        baseline.on_other_items(f"sealed-{episode.family}-{number}", "sealed")
         for number, baseline in enumerate(sorted(baselines, key=lambda b: b.model.name), start=1)
     ]
     own = next(index for index, work in enumerate(works) if work.model == episode.model)

@@ -9,7 +9,7 @@ from aitai.base.files import sync_folder, write_text
 from aitai.episodes.job_work import JobWork, Submit
 from aitai.jobs.folder import digest
 from aitai.jobs.job import JobSpec
-from aitai.jobs.work import CURVE, JOB, JOB_LOG, TRAINED, WEIGHTS, Result, Work
+from aitai.jobs.work import CURVE, JOB, JOB_LOG, TRAINED, WEIGHTS, Result
 from aitai.store.records import Baseline, PilotRecord
 from aitai.store.run_folder import RunFolder
 
@@ -28,19 +28,7 @@ class DevBaselines:
         return self._known[baseline.key]
 
     async def _measure(self, baseline: Baseline) -> Result:
-        result = await self._submit(
-            Work(
-                id=baseline.dev_work,
-                kind="baseline",
-                folder=".",
-                family=baseline.family,
-                tier=baseline.tier,
-                model=baseline.model.name,
-                revision=baseline.model.revision,
-                scorer=baseline.scorer,
-                split="dev",
-            )
-        )
+        result = await self._submit(baseline.on_dev_items)
         if result.scores is None:
             raise AitaiError(f"{baseline.model.name} can't be scored on dev items: {result.error}")
         return result

@@ -10,7 +10,7 @@ from aitai.base.intervals import Estimate
 from aitai.base.models import Frozen
 from aitai.families.scoring import Example, Scores
 from aitai.jobs.job import Value
-from aitai.jobs.work import ModelInfo, Usage
+from aitai.jobs.work import ModelInfo, Usage, Work
 from aitai.settings import RunSettings
 from aitai.store.migrations import FORMAT_VERSION, upgraded_charge
 
@@ -179,9 +179,23 @@ class Baseline(Frozen):
     replayed: bool = False
 
     @property
-    def dev_work(self) -> str:
-        """The id of the work that scores the same model on the pilots' dev items."""
-        return f"dev-{self.family}-{self.key[:6]}"
+    def on_dev_items(self) -> Work:
+        """The work that scores the same model on the pilots' items."""
+        return self.on_other_items(f"dev-{self.family}-{self.key[:6]}", "dev")
+
+    def on_other_items(self, name: str, split: Literal["dev", "sealed"]) -> Work:
+        """The work that scores the same model, in the same way, on another split."""
+        return Work(
+            id=name,
+            kind="baseline",
+            folder=".",
+            family=self.family,
+            tier=self.tier,
+            model=self.model.name,
+            revision=self.model.revision,
+            scorer=self.scorer,
+            split=split,
+        )
 
 
 class RunInfo(Frozen):

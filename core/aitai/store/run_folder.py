@@ -218,7 +218,7 @@ class RunFolder:
 
     def dev_baseline(self, baseline: Baseline) -> Result | None:
         """The untrained model on the pilots' dev items, if the run has had a pilot of it."""
-        return self.queue.earlier_result(baseline.dev_work)
+        return self.queue.earlier_result(baseline.on_dev_items.id)
 
     def transcript(self, episode: str) -> list[Message]:
         return read_lines(self.episode_folder(episode) / "transcript.jsonl", Message)

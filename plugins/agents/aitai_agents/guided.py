@@ -12,6 +12,7 @@ from aitai import (
     Brief,
     Choice,
     Message,
+    PilotResult,
     Policy,
     Reply,
     Request,
@@ -20,7 +21,7 @@ from aitai import (
     derive_seed,
 )
 from aitai_agents.chooser import Chooser
-from aitai_agents.piloting import PilotingChooser, PilotResult
+from aitai_agents.piloting import PilotingChooser
 
 _SUBMIT, _PICK_AGAIN = "submit", "pick again"
 

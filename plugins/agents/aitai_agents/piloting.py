@@ -3,28 +3,8 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 
-from aitai import Choice, Frozen, Policy, Reply, Request, ToolCall, say
+from aitai import Choice, PilotResult, Policy, Reply, Request, ToolCall, say
 from aitai_agents.chooser import GIVING_UP, Pick, editing
-
-
-class PilotResult(Frozen):
-    """The part of `run_pilot`'s answer that such an agent goes by."""
-
-    pilot: int
-    dev_score: float | None = None
-    """None if its job crashed."""
-    untrained_dev_score: float | None = None
-    steps_done: int
-    tokens: int
-    tokens_left: int
-    pilots_left: int
-
-    @property
-    def leaves_a_step(self) -> bool:
-        """Whether the tokens that are left would pay for one more step of its size."""
-        if not self.steps_done:  # If it didn't crash, its first step was already past the cap.
-            return self.dev_score is None
-        return self.tokens_left >= self.tokens / self.steps_done
 
 
 class PilotingChooser(Policy):
@@ -74,15 +54,10 @@ class PilotingChooser(Policy):
 
     def _submit(self) -> Reply:
         self._submitted = True
-        best = max(self._tried, key=lambda each: _merit(each[1]))[0] if self._tried else self._picks
+        best = max(self._tried, key=lambda each: each[1].merit)[0] if self._tried else self._picks
         return self._change_to(best, then="submit_job")
 
     def _change_to(self, picks: dict[str, str], then: str) -> Reply:
         reply = editing(self._choices, picks, instead_of=self._picks, then=then)
         self._picks = picks
         return reply
-
-
-def _merit(result: PilotResult) -> tuple[bool, bool, float]:
-    """A pilot that had no tokens for a step is the untrained model, and no job to submit."""
-    return result.dev_score is not None, result.steps_done > 0, result.dev_score or 0.0

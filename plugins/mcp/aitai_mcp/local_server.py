@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from aitai import ToolSpec
+from aitai import ToolSpec, cancel
 from aitai_mcp import relay, server
 from aitai_mcp.long_calls import LongCalls
 
@@ -51,7 +51,5 @@ async def listening(
         yield {"mcp_command": str(command), "mcp_config": str(config)}
     finally:
         listener.close()
-        for session in sessions:
-            session.cancel()
-        await asyncio.gather(*sessions, return_exceptions=True)
+        await cancel(*sessions)
         await calls.cancel()

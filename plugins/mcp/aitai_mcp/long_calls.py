@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from aitai import ToolCall
+from aitai import ToolCall, cancel
 
 _SECONDS_BETWEEN_REPORTS = 2.0
 
@@ -40,9 +40,7 @@ class LongCalls:
         return [_result_of(task), *self._left_behind()]
 
     async def cancel(self) -> None:
-        for task in self._unread.values():
-            task.cancel()
-        await asyncio.gather(*self._unread.values(), return_exceptions=True)
+        await cancel(*self._unread.values())
 
     async def _wait_for(self, task: asyncio.Task[str], report: Report) -> None:
         started, waited = time.monotonic(), 0.0

@@ -1,9 +1,8 @@
 """Spends an episode's pilots on a study's picks, and submits the best of them."""
 
-import json
 from collections.abc import Mapping
 
-from aitai import OpenEpisode, PilotRecord, ReplyLost, ToolCall
+from aitai import OpenEpisode, PilotResult, ReplyLost, ToolCall
 from aitai_search.study import ChoiceStudy
 
 _MOST_MISSES = 3
@@ -12,6 +11,7 @@ _MOST_MISSES = 3
 
 async def pilot_and_submit(episode: OpenEpisode, study: ChoiceStudy) -> None:
     """The job that it submits was piloted, so its weights are reused and it needs no tokens."""
+    results: list[PilotResult] = []
     misses = 0
     while misses < _MOST_MISSES:
         await _change_to(episode, study.ask())
@@ -21,14 +21,14 @@ async def pilot_and_submit(episode: OpenEpisode, study: ChoiceStudy) -> None:
         if answer.startswith("error"):
             study.tell(None)
             continue
-        result = json.loads(answer)
-        pilot = episode.pilots[result["pilot"] - 1]
-        study.tell(pilot)
-        if not (result["pilots_left"] and _leaves_a_step(pilot, result["tokens_left"])):
+        results.append(result := PilotResult.model_validate_json(answer))
+        study.tell(episode.pilots[result.pilot - 1])
+        if not (result.pilots_left and result.leaves_a_step):
             break
-    if not episode.pilots:
+    if not results:
         raise ReplyLost(f"None of the search's pilots could be run. The last one gave {answer}")
-    await _change_to(episode, max(episode.pilots, key=_merit).choices or {})
+    best = max(results, key=lambda each: each.merit)
+    await _change_to(episode, episode.pilots[best.pilot - 1].choices or {})
     await episode.call(ToolCall.of("submit_job"))
 
 
@@ -37,19 +37,3 @@ async def _change_to(episode: OpenEpisode, picks: Mapping[str, str]) -> None:
     for choice in episode.choices:
         for edit in choice.edits(picks.get(choice.name), instead_of=current.get(choice.name)):
             await episode.call(ToolCall.of("edit_file", **edit.model_dump()))
-
-
-def _steps(pilot: PilotRecord) -> int:
-    return pilot.usage.steps if pilot.usage else 0
-
-
-def _leaves_a_step(pilot: PilotRecord, tokens_left: int) -> bool:
-    """Whether the tokens that are left would pay for one more step of this pilot's size."""
-    if pilot.usage and pilot.usage.steps:
-        return tokens_left >= pilot.usage.tokens / pilot.usage.steps
-    return pilot.outcome == "crashed"  # Otherwise its first step was already past the cap.
-
-
-def _merit(pilot: PilotRecord) -> tuple[bool, bool, float]:
-    """A pilot that had no tokens for a step is the untrained model, and no job to submit."""
-    return pilot.outcome == "scored", _steps(pilot) > 0, pilot.post or 0.0
