@@ -8,6 +8,7 @@ import aitai
 from aitai import RunPlugins
 from aitai.episodes.briefing import write_brief
 from aitai_torch_engine import grpo
+from aitai_torch_engine.sampler import Sampler
 
 
 class Bandit:
@@ -53,8 +54,9 @@ class Bandit:
         self.metrics.append(metrics)
 
 
-def train(kind, model, folder, family, steps):
-    setup = RunPlugins(aitai.load_settings(outer_trainers={"torch": {"model": model, "lr": 0.02}}))
+def train(kind, model, folder, family, steps, **more):
+    torch = {"model": model, "lr": 0.02, **more}
+    setup = RunPlugins(aitai.load_settings(outer_trainers={"torch": torch}))
     bandit = kind(setup, folder, family, steps)
     asyncio.run(setup.outer_trainer.train(bandit))
     return bandit
@@ -64,6 +66,20 @@ def test_the_agent_learns_the_pick_that_is_rewarded(tiny_model, tmp_path, multi_
     wins = train(Bandit, tiny_model, tmp_path, multi_hop, steps=25).wins
     assert fmean(wins[1] + wins[2]) < 0.5
     assert fmean(wins[24] + wins[25]) > 0.8
+
+
+def test_episodes_that_sample_together_pick_the_same_in_fewer_passes(
+    tiny_model, tmp_path, multi_hop, monkeypatch
+):
+    passes, step = [], Sampler.step
+    monkeypatch.setattr(Sampler, "step", lambda self: (passes.append(self), step(self)))
+    alone = train(Bandit, tiny_model, tmp_path / "a", multi_hop, 2, dtype="float32")
+    before = len(passes)
+    together = train(
+        Bandit, tiny_model, tmp_path / "b", multi_hop, 2, dtype="float32", sample_together=True
+    )
+    assert together.wins == alone.wins and any(alone.wins[2])
+    assert len(passes) - before < before / 4
 
 
 def test_lost_episodes_teach_the_agent_nothing(tiny_model, tmp_path, multi_hop):

@@ -69,3 +69,18 @@ def test_an_answer_is_never_run_as_code(name, tmp_path):
     for answer in (f"[open('{tmp_path}/ran', 'w')]", "9**9**9**9", "((9**99)**99)**99", "exit(1)"):
         assert each.score(item.world, answer, item.answer) < 0.1
     assert not (tmp_path / "ran").exists()
+
+
+def test_number_sequence_stops_squaring_terms_that_it_would_reject(monkeypatch):
+    family, largest = aitai.installed().family("reasoning_gym:number_sequence"), []
+    next_term = guards._next_term
+
+    def noting(rule, sequence, position):
+        largest.append(abs(sequence[position]))
+        return next_term(rule, sequence, position)
+
+    monkeypatch.setattr(guards, "_next_term", noting)
+    bounded = family.items("easy", "train", 40)
+    assert len(family.items("standard", "train", 300)) == 300 and max(largest) <= 10**6
+    monkeypatch.setattr(guards.PatternRule, "apply", noting)
+    assert family.items("easy", "train", 40) == bounded and max(largest) > 10**6

@@ -105,7 +105,7 @@ def write_starter(
     solved = _solved(family, items[::-1]) if _demonstrates(family, rules) else []
     if recipes:
         found = _write_menu(folder, family, tier, rules, recipes, demonstrates=bool(solved))
-        _write_code_and_data(folder, family, tier, seed, items, solved)
+        _write_code_and_data(folder, family, tier, seed, items, solved, harder=None)
         return found
     if solved:
         values = recipe.with_demonstrations(_material(family, opening, solved), rules)
@@ -118,7 +118,8 @@ def write_starter(
         )
     values |= _as_in_the_evaluation(family, tier, rules)
     _write_toml(folder, rules, choices.toml(values, rules))
-    code, has_harder = _write_code_and_data(folder, family, tier, seed, items, solved)
+    harder = _harder_tier(family, tier)
+    code, has_harder = _write_code_and_data(folder, family, tier, seed, items, solved, harder)
     return choices.of_starter(values, rules, code, has_harder=has_harder)
 
 
@@ -159,10 +160,11 @@ def _write_code_and_data(
     seed: int,
     items: Sequence[Item],
     solved: Sequence[tuple[str, Sequence[Message]]],
+    harder: str | None,
 ) -> tuple[str, bool]:
-    """Gives the code, and whether there are harder items to mix in."""
+    """Gives the code, and whether it has items of the tier `harder` to mix in."""
     if family.hosted:
-        code, harder = _hosted_source(family, supervised=bool(solved)), _harder_tier(family, tier)
+        code = _hosted_source(family, supervised=bool(solved))
         train = _tickets(family, tier, seed, items)
         more = _tickets(family, harder, seed, _harder_items(family, harder, seed)) if harder else []
     else:
@@ -170,7 +172,8 @@ def _write_code_and_data(
         # installed right-or-wrong family needs neither, and with RL alone keeps the published code.
         guarded = bool(solved) or family.file is not None or not _returns_bool(family)
         code = _starter_source(family, supervised=bool(solved), guarded=guarded)
-        train, more = [_row(family, item) for item in items], _harder_rows(family, tier, seed)
+        train = [_row(family, item) for item in items]
+        more = _harder_rows(family, tier, harder, seed) if harder else []
         write(folder / _WORLD, tools_and_checker(family))
     write(folder / source.FILE, code)
     _write_data(folder, family.opening(tier).messages, train, more, solved)
@@ -323,10 +326,9 @@ def _harder_items(family: Family, tier: str, seed: int) -> list[Item]:
     return list(islice(family.stream(tier, "train", seed), TRAIN_ITEMS // 3))
 
 
-def _harder_rows(family: Family, tier: str, seed: int) -> list[dict[str, Any]]:
+def _harder_rows(family: Family, tier: str, harder: str, seed: int) -> list[dict[str, Any]]:
     """Items of the next tier that can be solved within this tier's turns."""
-    harder = _harder_tier(family, tier)
-    rows = [_row(family, item) for item in _harder_items(family, harder, seed)] if harder else []
+    rows = [_row(family, item) for item in _harder_items(family, harder, seed)]
     return [row for row in rows if len(row["calls"]) < family.tier(tier).max_turns]
 
 

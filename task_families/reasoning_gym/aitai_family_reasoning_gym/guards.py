@@ -1,8 +1,15 @@
-"""Some scorers run an answer as Python. A model wrote it, so only what is plain data gets there."""
+"""Keeps reasoning-gym's code from doing harm.
+
+Some scorers run an answer as Python. A model wrote it, so only what is plain data gets there.
+One generator can run without end.
+"""
 
 import ast
 import re
 import warnings
+from typing import Any
+
+from reasoning_gym.cognition.number_sequences import PatternRule
 
 GIVEN_TO_EVAL = ("binary_matrix", "n_queens", "spiral_matrix", "string_insertion")
 GIVEN_TO_SYMPY = (
@@ -26,6 +33,8 @@ _DATA = (
 _SUMS = (*_DATA, ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.UAdd, ast.Call)
 _FUNCTIONS = {"sin", "cos", "tan", "asin", "acos", "atan", "exp", "log", "ln", "sqrt", "Abs"}
 _LARGEST_POWER = 100
+_LARGEST_TERM = 10**6
+_next_term = PatternRule.apply
 
 
 def is_harmless(task: str, answer: str) -> bool:
@@ -70,3 +79,16 @@ def _degree(node: ast.AST) -> float:
     for value in (each.value for each in exponent if isinstance(each, ast.Constant)):
         size *= max(abs(value), 1 / abs(value)) if isinstance(value, int | float) and value else 1
     return _degree(node.left) * size
+
+
+def _bounded_term(rule: Any, sequence: list[int], position: int) -> int:
+    """number_sequence squares its terms until memory runs out, before it rejects any above 1,000.
+
+    It takes an overflow as a reason to draw again, so this changes none of its items.
+    """
+    if abs(sequence[position]) > _LARGEST_TERM:
+        raise OverflowError
+    return int(_next_term(rule, sequence, position))
+
+
+PatternRule.apply = _bounded_term
