@@ -185,9 +185,19 @@ def test_recording_again_changes_nothing_and_the_table_holds_no_item(real, table
     assert not [item for item in multi_hop.items("easy", "eval", 50, 7) if item.answer in text]
 
 
-def test_jobs_that_were_scored_in_another_way_are_not_mixed_in(real, table):
+def test_an_edit_that_changes_no_score_leaves_a_table_open_to_more_jobs(real, table):
     [task] = Table.read(table).tasks
-    Table(format_version=1, tasks=[task.model_copy(update={"key": "other"})]).write(table)
+    earlier = task.model_copy(update={"key": "other", "jobs": task.jobs[:1]})
+    Table(format_version=1, tasks=[earlier]).write(table)
+    assert record(table, [real.root]) == 3
+
+
+@pytest.mark.parametrize(
+    "change", [{"scorer": "float32"}, {"items": "x"}, {"scores": aitai.Scores(verdicts=["format"])}]
+)
+def test_jobs_that_were_scored_in_another_way_are_not_mixed_in(real, table, change):
+    [task] = Table.read(table).tasks
+    Table(format_version=1, tasks=[task.model_copy(update={"key": "x", **change})]).write(table)
     before = table.read_bytes()
     with pytest.raises(aitai.UsageError, match="Record it in a new table"):
         record(table, [real.root])

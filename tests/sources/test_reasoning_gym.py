@@ -1,6 +1,7 @@
 import inspect
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
@@ -25,12 +26,20 @@ def test_every_task_is_offered_or_left_out_with_a_reason_that_the_docs_give(repo
             family(name)
 
 
-def test_every_task_gives_items_whose_own_answer_scores_one():
+def test_every_task_gives_items_whose_own_answer_scores_one_and_prints_nothing(capsys):
     for name in KNOWN.tasks:
         each = family(name)
         item = each.generate(Random("test"), each.tier("easy"))
         assert each.solution(item).correct == each.has_oracle, name
         assert each.score(item.world, "no idea", item.answer) < 1, name
+        assert capsys.readouterr().out == "", name
+
+
+def test_items_that_are_made_on_several_threads_leave_stdout_as_it_was():
+    gcd, stdout = family("gcd"), sys.stdout
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda seed: gcd.items("easy", "train", 400, seed), range(8)))
+    assert sys.stdout is stdout
 
 
 def test_splits_share_no_question_and_neighbouring_seeds_differ():

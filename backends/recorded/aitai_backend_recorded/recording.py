@@ -97,7 +97,7 @@ def _job(run: RunFolder, episode: EpisodeRecord, key: str, settings: RunSettings
 
 def _joined(known: Task, new: Task, run: RunFolder) -> Task:
     sizes = {len(each.dev_scores.values) for each in (known, new) if each.dev_scores}
-    if new.key != known.key or len(sizes) > 1:
+    if not _scored_alike(known, new) or len(sizes) > 1:
         raise UsageError(
             f"{run.root} scored {new.family} in another way than the table did, so their jobs "
             f"don't compare. Record it in a new table.\n  table: {_scoring(known)}\n"
@@ -108,9 +108,15 @@ def _joined(known: Task, new: Task, run: RunFolder) -> Task:
     return known.model_copy(update=changes)
 
 
+def _scored_alike(known: Task, new: Task) -> bool:
+    """Any edit to a family's code changes the key, and most edits change no score."""
+    evidence = ("items", "model", "scorer", "scores")
+    return new.key == known.key or all(getattr(new, k) == getattr(known, k) for k in evidence)
+
+
 def _scoring(task: Task) -> str:
     dev = f", evaluation.pilot_items={len(task.dev_scores.values)}" if task.dev_scores else ""
-    return f"{task.evaluation}{dev}, by {task.scorer}, key {task.key[:8]}"
+    return f"{task.evaluation}{dev}, by {task.scorer}, untrained {task.scores.accuracy.value:.3f}"
 
 
 def _by_item(scores: Scores) -> Scores:

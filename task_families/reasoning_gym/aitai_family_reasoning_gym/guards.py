@@ -1,7 +1,7 @@
 """Keeps reasoning-gym's code from doing harm.
 
 Some scorers run an answer as Python. A model wrote it, so only what is plain data gets there.
-One generator can run without end.
+One generator can run without end, and two print.
 """
 
 import ast
@@ -9,6 +9,8 @@ import re
 import warnings
 from typing import Any
 
+from reasoning_gym.code.contrib.bfit.Compiler import Optimizer
+from reasoning_gym.cognition import rectangle_count
 from reasoning_gym.cognition.number_sequences import PatternRule
 
 GIVEN_TO_EVAL = ("binary_matrix", "n_queens", "spiral_matrix", "string_insertion")
@@ -92,3 +94,5 @@ def _bounded_term(rule: Any, sequence: list[int], position: int) -> int:
 
 
 PatternRule.apply = _bounded_term
+# Items are made on several threads at once, so redirecting stdout could lose it for good.
+Optimizer.print = rectangle_count.print = lambda *_, **__: None

@@ -1,8 +1,6 @@
 """Makes a family of one of reasoning-gym's tasks."""
 
-import contextlib
 import inspect
-import io
 import json
 from collections.abc import Sequence
 from functools import cache, partial
@@ -51,11 +49,10 @@ def family(name: str, levels: Sequence[Level], *, demonstrates: bool = True) -> 
 def generate(name: str, rng: Random, tier: Level) -> Item:
     """Entries come from all over one data set, since those of neighbouring seeds are the same."""
     number = rng.randrange(_FEWER_ENTRIES.get(name, _ENTRIES))
-    with contextlib.redirect_stdout(io.StringIO()):  # One task prints its progress.
-        if name in _MADE_AT_ONCE:
-            entry = _new_dataset(name, tier.level, seed=number, size=1)[0]
-        else:
-            entry = _dataset(name, tier.level)[number]
+    if name in _MADE_AT_ONCE:
+        entry = _new_dataset(name, tier.level, seed=number, size=1)[0]
+    else:
+        entry = _dataset(name, tier.level)[number]
     entry["metadata"].pop("source_index", None)  # Or equal questions would be different items.
     entry = json.loads(json.dumps(entry, default=str))
     answer = entry["metadata"][_AN_ANSWER[name]] if name in _AN_ANSWER else entry["answer"] or ""
