@@ -72,7 +72,7 @@ def test_headroom_is_what_families_differ_by_and_not_their_luck(script, edge, ex
 def test_recording_goes_on_with_the_families_that_lack_a_seed(script, tmp_path):
     design, still_to_do = script("design"), script("record").still_to_do
     task = Table.read(design.TABLE).task("ledger", "easy", design.settings().job.models[0])
-    once = list(
+    once = tuple(
         {job.choices["recipe"]: job for job in task.jobs if job.max_tokens == 5000}.values()
     )
     both = ["ledger", "multi_hop"]
