@@ -49,7 +49,7 @@ def test_a_file_from_windows_reads_like_a_clean_one(tmp_path, encoding):
         (["--steps", "0"], "greater than or equal to 1"),
         (["--family", "multihop"], "Unknown family 'multihop'. Did you mean 'multi_hop'?"),
         (["--backend", "locl"], "Unknown backend 'locl'. Did you mean 'local'?"),
-        (["--backend", "aws"], "Choose from: local, runpod, skypilot, slurm, ssh."),
+        (["--backend", "aws"], "Choose from: local, recorded, runpod, skypilot, slurm, ssh."),
         (["--agent", "giuded"], "Did you mean 'guided'?"),
         (["--preset", "quik"], "Did you mean 'quick'?"),
         (["--tier", "eazy"], "Did you mean 'easy'?"),

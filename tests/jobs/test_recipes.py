@@ -79,6 +79,16 @@ def test_a_faulty_recipe_is_refused_with_its_cause(multi_hop, recipe, said):
         starter(multi_hop, {"mine": recipe})
 
 
+def test_a_faulty_recipe_is_refused_before_a_run_starts():
+    def missing(recipe, **job):
+        recipes = {"verifiers": {"recipes": {"mine": recipe}}}
+        return aitai.plan(aitai.load_settings(job=job, job_formats=recipes)).missing
+
+    assert missing({"supervised": 1}) == ()
+    assert "at most 1" in missing({"supervised": 1, "rl": 1})[0]
+    assert "job.stages leaves out" in missing({"supervised": 1}, stages="rl")[0]
+
+
 RULES = aitai.RunPlugins(aitai.load_settings(job={"max_steps": 10_000})).rules(None)
 
 

@@ -10,7 +10,8 @@ class LowRate(aitai.RewardComponent):
     def score(self, episode):
         values = episode.parameters
         rate = values["trainer.optim.lr" if values["max_steps"] else "supervised.lr"]
-        return -1000 * rate - episode.usage.tokens / 1e6
+        # Two episodes may pick alike, since the brief has a temporary path. They must not tie.
+        return -1000 * rate - episode.usage.tokens / 1e6 - episode.seed % 997 / 1e6
 
 @aitai.hookimpl
 def register_rewards(register):

@@ -54,6 +54,10 @@ class VerifiersJobs(JobFormat):
 
     settings: Settings
 
+    def missing(self, run: RunSettings) -> list[str]:
+        recipes = self.settings.recipes
+        return menu.faults(recipes, aitai.RunPlugins(run).rules(None)) if recipes else []
+
     def for_family(self, family: Family | None) -> "VerifiersJobs":
         bound = copy.copy(self)
         bound._family = family

@@ -33,6 +33,15 @@ def offered(
     }
 
 
+def faults(recipes: Mapping[str, Recipe], rules: Rules) -> list[str]:
+    """What is wrong with the recipes on any family."""
+    try:
+        fit = offered(recipes, rules, 1, demonstrates=keys.SUPERVISED_STEPS in rules.parameters)
+    except UsageError as error:
+        return [str(error)]
+    return [] if fit else ["Each recipe needs a stage that job.stages leaves out."]
+
+
 def choice(offers: Mapping[str, Mapping[str, Value]], rules: Rules) -> Choice:
     """The starter job has the first recipe."""
     first, *_ = texts = [text(name, values, rules) for name, values in offers.items()]
