@@ -95,7 +95,8 @@ def test_a_replay_says_so_wherever_its_results_are(table, cli):
     assert "This is a replay" in cli("status", "run").stdout
     assert json.loads(cli("status", "run", "--json").stdout)["replayed"]
     assert "looked up in a recording" in cli("show", "run", "001-01").stdout
-    assert "This is a replay: 4 episodes" in Path("run/report.html").read_text()
+    page = Path("run/report.html").read_text()
+    assert "This is a replay: 4 episodes" in page and "0 jobs ran. 4 episodes replayed" in page
     evaluated = cli("eval", "run", "--agent=starter", "--family=multi_hop", "--episodes=1")
     assert "This is a replay" in evaluated.stderr and "This is a replay" in evaluated.stdout
     assert "has no trained model" in cli("export", "run", "--best", "--out", "model").stderr

@@ -124,14 +124,17 @@ def cost(subject: Subject) -> Answer:
     """Of the run, of those that it continues, and of their evaluations."""
     charges = [charge for run in subject.runs for charge in run.folder.charges()]
     prices = [charge.usd for charge in charges if charge.usd is not None]
-    jobs = [job for run in subject.runs for each in run.played for job in each.trained]
+    real = [each for run in subject.runs for each in run.played if not each.record.replayed]
+    jobs = [job for each in real for job in each.trained]
     text = f"{counted(len(jobs), 'job')} ran."
     if usages := [job.usage for job in jobs if job.usage]:
         time = formats.duration(sum(usage.seconds for usage in usages))
         tokens = counted(sum(usage.tokens for usage in usages), "token")
         text = f"{counted(len(usages), 'job')} trained for {time} on {tokens}."
-    if pilots := sum(len(each.record.pilots) for run in subject.runs for each in run.played):
+    if pilots := sum(len(each.record.pilots) for each in real):
         text += f" Among them: {counted(pilots, 'pilot')}."
+    if subject.replayed:
+        text += f" {counted(subject.replayed, 'episode')} replayed recorded ones."
     if len(subject.chain) > 1:
         text += " Earlier runs that it continues count too."
     if subject.evaluations:
