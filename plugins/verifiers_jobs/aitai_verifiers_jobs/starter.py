@@ -104,8 +104,10 @@ def write_starter(
     # Last item first, so that RL, which starts with the first, gets items that are new.
     solved = _solved(family, items[::-1]) if _demonstrates(family, rules) else []
     if recipes:
-        found = _write_menu(folder, family, tier, rules, recipes, demonstrates=bool(solved))
-        _write_code_and_data(folder, family, tier, seed, items, solved, harder=None)
+        found = _write_menu(
+            folder, family, tier, opening, rules, recipes, demonstrates=bool(solved)
+        )
+        _write_code_and_data(folder, family, tier, opening, seed, items, solved, harder=None)
         return found
     if solved:
         values = recipe.with_demonstrations(_material(family, opening, solved), rules)
@@ -119,7 +121,9 @@ def write_starter(
     values |= _as_in_the_evaluation(family, tier, rules)
     _write_toml(folder, rules, choices.toml(values, rules))
     harder = _harder_tier(family, tier)
-    code, has_harder = _write_code_and_data(folder, family, tier, seed, items, solved, harder)
+    code, has_harder = _write_code_and_data(
+        folder, family, tier, opening, seed, items, solved, harder
+    )
     return choices.of_starter(values, rules, code, has_harder=has_harder)
 
 
@@ -127,6 +131,7 @@ def _write_menu(
     folder: Path,
     family: Family,
     tier: str,
+    opening: Sequence[Message],
     rules: Rules,
     recipes: Mapping[str, menu.Recipe],
     *,
@@ -135,7 +140,7 @@ def _write_menu(
     # Not the job's own items, so that a recipe has the same steps in every brief.
     sample = islice(family.stream(tier, "train"), _SIZING_ITEMS)
     played = [(item.prompt, family.demonstration(item)) for item in sample]
-    length = fmean(_material(family, family.opening(tier).messages, played).lengths)
+    length = fmean(_material(family, opening, played).lengths)
     offers = menu.offered(recipes, rules, length, demonstrates=demonstrates)
     if not offers:
         raise UsageError(
@@ -157,6 +162,7 @@ def _write_code_and_data(
     folder: Path,
     family: Family,
     tier: str,
+    opening: Sequence[Message],
     seed: int,
     items: Sequence[Item],
     solved: Sequence[tuple[str, Sequence[Message]]],
@@ -176,7 +182,7 @@ def _write_code_and_data(
         more = _harder_rows(family, tier, harder, seed) if harder else []
         write(folder / _WORLD, tools_and_checker(family))
     write(folder / source.FILE, code)
-    _write_data(folder, family.opening(tier).messages, train, more, solved)
+    _write_data(folder, opening, train, more, solved)
     if not family.hosted:
         _write_neighbours(folder, family)
     return code, bool(more)
