@@ -15,7 +15,6 @@ from aitai.jobs.blame import is_the_jobs
 from aitai.jobs.curves import progress_note, with_few_rollouts
 from aitai.jobs.job import JobSpec
 from aitai.jobs.work import (
-    CURVE,
     JOB,
     JOB_LOG,
     TRAINED,
@@ -43,7 +42,7 @@ class JobTraining:
     def __init__(
         self, order: Order, plugins: RunPlugins, report: Callable[[Progress], None]
     ) -> None:
-        self._work, self._folder = order.work, order.folder
+        self._work, self._folder, self._curve_file = order.work, order.folder, order.curve
         self._plugins, self._report = plugins, report
         self._family = plugins.family(order.work.family)
         self._limits = plugins.limits
@@ -71,8 +70,8 @@ class JobTraining:
             except UsageError as error:
                 raise NeedsUser(f"On the worker's machine: {error}") from None
         # What a lost try left behind.
-        for name in (CURVE, JOB_LOG):
-            (self._folder / name).unlink(missing_ok=True)
+        for path in (self._curve_file, self._folder / JOB_LOG):
+            path.unlink(missing_ok=True)
         shutil.rmtree(self._folder / WEIGHTS, ignore_errors=True)
 
     def _train(self, job: JobSpec, model: ModelInfo) -> str | None:
@@ -121,7 +120,7 @@ class JobTraining:
     def _on_step(self, step: TrainStep) -> None:
         self._usage = Usage(steps=step.step, tokens=step.tokens, seconds=self._host.seconds)
         self._curve.append(with_few_rollouts(step))
-        append_line(self._folder / CURVE, self._curve[-1])
+        append_line(self._curve_file, self._curve[-1])
         note = progress_note(self._curve)
         self._report(Progress(stage="training", done=step.step, total=step.steps, note=note))
         self._host.check_time()
