@@ -78,7 +78,7 @@ def _mismatches(task: Task, plugins: RunPlugins) -> Iterator[str]:
     run = plugins.settings
     if task.evaluation != Evaluation.of(plugins):
         yield f"The table's jobs were scored on other items. Set {task.evaluation}."
-    if not run.episode.pilots:
+    if not (run.episode.pilots and task.jobs):
         return
     if task.dev_scores is None:
         yield "The table's jobs were not scored on dev items. Set episode.pilots=0."

@@ -47,8 +47,9 @@ def _tasks_of(run: RunFolder) -> Iterator[Task]:
     plugins = RunPlugins(run.info.settings)
     for baseline in run.baselines():
         own = (e for e in trained if (e.family, e.model) == (baseline.family, baseline.model.name))
-        if jobs := [job for e in own if (job := _job(run, e, baseline.key, plugins.settings))]:
-            yield _task(run, plugins, baseline, jobs)
+        jobs = [job for e in own if (job := _job(run, e, baseline.key, plugins.settings))]
+        # A model that no job trained may still be the best untrained one.
+        yield _task(run, plugins, baseline, jobs)
 
 
 def _task(run: RunFolder, plugins: RunPlugins, baseline: Baseline, jobs: Sequence[Job]) -> Task:

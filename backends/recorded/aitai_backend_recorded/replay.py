@@ -58,7 +58,7 @@ def _recorded(task: Task, work: Work) -> Job:
     """Of a job's repeats, the episode's seed picks one, so a pilot and its submission agree."""
     if not (work.job and work.choices):
         raise NeedsUser("A table holds only jobs that an agent made from the starter's choices.")
-    chosen = [job for job in task.jobs if job.choices == work.choices]
+    chosen = [job for job in task.jobs if task.same_choices(job.choices, work.choices)]
     alike = [job for job in chosen if job.parameters == work.job.parameters]
     repeats = [job for job in alike if job.holds_under(work.max_tokens or 0)]
     if repeats:

@@ -4,7 +4,7 @@ import gzip
 import hashlib
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -86,6 +86,10 @@ class Task(Frozen):
     @property
     def name(self) -> tuple[str, str, str]:
         return self.family, self.tier, self.model.name
+
+    def same_choices(self, one: Mapping[str, str], other: Mapping[str, str]) -> bool:
+        """All of a task's jobs train its model, whether a choice or a recipe named it."""
+        return all(option == self.model.name for _, option in one.items() ^ other.items())
 
 
 class Table(Frozen):

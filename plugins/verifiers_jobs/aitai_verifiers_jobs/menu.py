@@ -15,6 +15,8 @@ RecipeName = Annotated[str, Field(pattern=r"^\w+([ .-]\w+)*$")]
 class Recipe(Settings):
     """A way to spend the cap on tokens. Each stage gets as many steps as its share pays for."""
 
+    model: str | None = None
+    """One of `job.models`. If any recipe names its model, that is no longer a choice of its own."""
     supervised: float = Field(default=0.0, ge=0, le=1)
     rl: float = Field(default=0.0, ge=0, le=1)
     job: dict[str, Any] = Field(default_factory=dict)
@@ -42,19 +44,27 @@ def faults(recipes: Mapping[str, Recipe], rules: Rules) -> list[str]:
     return [] if fit else ["Each recipe needs a stage that job.stages leaves out."]
 
 
-def choice(offers: Mapping[str, Mapping[str, Value]], rules: Rules) -> Choice:
-    """The starter job has the first recipe."""
-    first, *_ = texts = [text(name, values, rules) for name, values in offers.items()]
-    edits = (
-        None if new is first else Edit(path=job_toml.FILE, old=first, new=new) for new in texts
-    )
-    options = dict(zip(offers, edits, strict=True))
+def starter(
+    recipes: Mapping[str, Recipe], offers: Mapping[str, Mapping[str, Value]], rules: Rules
+) -> tuple[str, list[Choice]]:
+    """A `job.toml` with the first of the offers, and the choices that change it."""
+    usual = rules.limits.models[0]
+    models = {name: choices.line("model", recipes[name].model or usual) for name in offers}
+    rest = {name: f"\n\n# Recipe: {name}\n{choices.toml(offers[name], rules)}" for name in offers}
+    whole = {name: models[name] + rest[name] for name in offers}
+    first = next(iter(whole.values()))
+    if any(recipe.model for recipe in recipes.values()):
+        return first, [_choice(whole)]
+    return first, [choices.of_model(rules), _choice(rest)]
+
+
+def _choice(texts: Mapping[str, str]) -> Choice:
+    first = next(iter(texts.values()))
+    options = {
+        name: None if text == first else Edit(path=job_toml.FILE, old=first, new=text)
+        for name, text in texts.items()
+    }
     return Choice(name="recipe", question="Which recipe?", options=options)
-
-
-def text(name: str, values: Mapping[str, Value], rules: Rules) -> str:
-    """All that follows the model in `job.toml`."""
-    return f"\n# Recipe: {name}\n{choices.toml(values, rules)}"
 
 
 def _values(name: str, recipe: Recipe, rules: Rules, length: float) -> dict[str, Value]:
@@ -63,6 +73,8 @@ def _values(name: str, recipe: Recipe, rules: Rules, length: float) -> dict[str,
             f"In the recipe '{name}', the shares `supervised` and `rl` must add up to more than 0 "
             "and at most 1."
         )
+    if recipe.model not in (None, *rules.limits.models):
+        raise UsageError(f"The recipe '{name}' trains {recipe.model}. Add that to job.models.")
     values = _given(name, recipe, rules)
     conversations = rules.limits.max_tokens / length
     for share, steps, batch in (

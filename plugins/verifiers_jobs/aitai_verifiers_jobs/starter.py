@@ -149,8 +149,9 @@ def _write_menu(
         )
     usual = _as_in_the_evaluation(family, tier, rules)
     offers = {name: usual | values for name, values in offers.items()}
-    _write_toml(folder, rules, menu.text(*next(iter(offers.items())), rules))
-    return [choices.of_model(rules), menu.choice(offers, rules)]
+    text, found = menu.starter(recipes, offers, rules)
+    write(folder / job_toml.FILE, text)
+    return found
 
 
 def _as_in_the_evaluation(family: Family, tier: str, rules: Rules) -> dict[str, Value]:
