@@ -1,24 +1,32 @@
-"""What the scripts of this folder agree on."""
+"""What the scripts of this folder agree on. docs/experiment.md explains the experiment."""
 
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import aitai
+from aitai_family_reasoning_gym.suite import KIND_OF
 
 HERE = Path(__file__).parent
 TABLE = HERE / "jobs.json.gz"
 BUDGETS = (5_000, 20_000)
+AGENT_SEEDS = (1, 2, 3)
 
 
 def settings(*overrides: str, **values: Any) -> aitai.RunSettings:
     return aitai.load_settings(HERE / "recipes.toml", preset="suite", overrides=overrides, **values)
 
 
-_SUITE = aitai.installed().get("presets", "suite").values
-TRAINING: tuple[str, ...] = tuple(_SUITE["families"])
-HELD_OUT: tuple[str, ...] = tuple(_SUITE["held_out"]["families"])
+def replay(*overrides: str, **values: Any) -> aitai.RunSettings:
+    table = f"backends.recorded.table={TABLE}"
+    return aitai.load_settings(
+        HERE / "replay.toml", base=settings(), overrides=(table, *overrides), **values
+    )
+
 
 PLUGINS = aitai.RunPlugins(settings())
+TRAINING: tuple[str, ...] = PLUGINS.settings.families
+HELD_OUT: tuple[str, ...] = PLUGINS.settings.held_out.families
 MODELS = PLUGINS.limits.models
 RECIPES: dict[str, dict[str, Any]] = {
     name: recipe | {"model": recipe.get("model") or MODELS[0]}
@@ -30,3 +38,13 @@ def offered(family: str) -> list[str]:
     """A family that has no demonstrations is offered no recipe that needs them."""
     demonstrates = PLUGINS.family(family).demonstrates
     return [name for name, each in RECIPES.items() if demonstrates or not each.get("supervised")]
+
+
+def set_aside() -> list[str]:
+    """The training families that tuning judges on: whole kinds, by their names' hashes, to four."""
+    kinds = sorted({KIND_OF[name] for name in TRAINING}, key=lambda k: sha256(k.encode()).digest())
+    found: list[str] = []
+    while len(found) < 4:
+        kind = kinds.pop(0)
+        found += [name for name in TRAINING if KIND_OF[name] == kind]
+    return found

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 from statistics import fmean
 
-import click
 import design
-from outcomes import Rewards, rewards
-from scipy import stats
+import estimates
+import numpy as np
+import outcomes
+from outcomes import Rewards
 
 from aitai_backend_recorded import Table
 
@@ -17,20 +18,19 @@ def best(recipes: Mapping[str, Sequence[float]]) -> str:
     return max(recipes, key=lambda recipe: fmean(recipes[recipe]))
 
 
-def leads(found: Rewards, budget: int) -> dict[str, float]:
+def leads(found: Rewards, budget: int, names: Sequence[str]) -> dict[str, float]:
     """By family: the reward of its own best recipe over that of the best for all families.
 
     Both recipes are picked on one seed and judged on the other, each way round. Judged on the
     seed that it was picked on, a family's best would lead by its luck alone.
     """
     twice = {
-        case.family: recipes
+        case.family: {name: recipes[name] for name in names}
         for case, recipes in found.items()
-        if case.budget == budget and all(len(seeds) > 1 for seeds in recipes.values())
+        if case.budget == budget and all(len(recipes[name]) > 1 for name in names)
     }
     each_way = defaultdict(list)
     for picking, judging in permutations(range(2)) if twice else ():
-        names = next(iter(twice.values()))
         single = best({name: [each[name][picking] for each in twice.values()] for name in names})
         for family, recipes in twice.items():
             own = best({name: [seeds[picking]] for name, seeds in recipes.items()})
@@ -40,7 +40,7 @@ def leads(found: Rewards, budget: int) -> dict[str, float]:
 
 def recipe_rows(found: Rewards) -> Iterator[Sequence[str]]:
     yield ["Recipe", *(f"{what} at {b:,}" for b in design.BUDGETS for what in ("Reward", "Best"))]
-    for name in design.settings().job_formats["verifiers"]["recipes"]:
+    for name in design.RECIPES:
         row = [f"`{name}`"]
         for budget in design.BUDGETS:
             cases = [recipes for case, recipes in found.items() if case.budget == budget]
@@ -50,26 +50,15 @@ def recipe_rows(found: Rewards) -> Iterator[Sequence[str]]:
 
 
 def headroom_rows(found: Rewards) -> Iterator[Sequence[str]]:
-    yield ["Budget", "Families with two seeds", "Headroom"]
+    small = [name for name, recipe in design.RECIPES.items() if recipe["model"] == design.MODELS[0]]
+    yield ["Budget", "Families with two seeds", "Headroom without `larger`", "With it"]
     for budget in design.BUDGETS:
-        values, figure = list(leads(found, budget).values()), "not measured"
-        if len(values) > 1:
-            low, high = stats.ttest_1samp(values, 0).confidence_interval()
-            figure = f"{fmean(values):+.3f} [{low:+.3f}, {high:+.3f}]"
-        yield [f"{budget:,}", str(len(values)), figure]
+        both = [list(leads(found, budget, names).values()) for names in (small, [*design.RECIPES])]
+        figures = (estimates.text(estimates.mean(np.array(each)[:, None])) for each in both)
+        yield [f"{budget:,}", str(len(both[-1])), *figures]
 
 
-def markdown(header: Sequence[str], *rows: Sequence[str]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
-
-
-@click.command()
-def main() -> None:
-    """Print each recipe's mean reward and the headroom, as Markdown."""
-    found = rewards(Table.read(design.TABLE), design.TRAINING)
-    click.echo("\n\n".join(markdown(*rows(found)) for rows in (recipe_rows, headroom_rows)))
-
-
-if __name__ == "__main__":
-    main()
+def tables() -> Iterator[Iterator[Sequence[str]]]:
+    found = outcomes.rewards(outcomes.jobs(Table.read(design.TABLE), design.TRAINING))
+    yield recipe_rows(found)
+    yield headroom_rows(found)

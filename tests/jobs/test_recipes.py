@@ -72,6 +72,7 @@ def test_a_recipe_is_offered_only_where_its_stages_can_run(multi_hop):
         ({"rl": 1, "job": {"supervised": {"lr": 5}}}, "supervised.lr must be a number from"),
         ({"rl": 1, "job": {"prime_rl": {"orchestrator": {"batch_size": 6}}}}, "not a multiple"),
         ({"share": 1}, "Unknown setting"),
+        ({"rl": 1, "model": "other/model"}, "Add that to job.models"),
     ],
 )
 def test_a_faulty_recipe_is_refused_with_its_cause(multi_hop, recipe, said):
@@ -99,3 +100,20 @@ def test_the_stages_fill_their_shares_of_the_cap_to_within_a_step(share, length)
     for steps, batch, part in (("supervised.max_steps", 8, share), ("max_steps", 16, 1 - share)):
         unused = part * RULES.limits.max_tokens - values[steps] * batch * length
         assert -1e-6 <= unused < batch * length + 1e-6
+
+
+def test_a_recipe_that_names_its_model_leaves_no_other_choice(multi_hop):
+    recipes = {"big": {"model": "b", "rl": 0.3}, "usual": {"rl": 1}}
+    plugins = aitai.RunPlugins(
+        aitai.load_settings(
+            job={"models": ["a", "b"]},
+            job_formats={"verifiers": {"recipes": recipes, "train_items": 5}},
+        )
+    )
+    job, rules = Path("job"), plugins.rules(multi_hop)
+    [choice] = plugins.job_format.write_starter(job, multi_hop, "easy", rules, 0)
+    assert job_toml.check(job, rules)[0].model == "b"
+    for edit in choice.edits("usual"):
+        Workspace(job).edit_file(**edit.model_dump())
+    assert job_toml.check(job, rules)[0].model == "a"
+    assert len((job / "data/train.jsonl").read_text().splitlines()) == 5

@@ -9,7 +9,6 @@ import pytest
 import aitai
 from aitai_backend_local import LocalBackend
 from aitai_backend_recorded import Table, record
-from aitai_verifiers_jobs import starter
 from support import dial
 
 RECIPES = {"long": {"rl": 1.0}, "half": {"rl": 0.5}}
@@ -26,19 +25,11 @@ def settings(*overrides, table=None, **values):
         "job": {"models": ["m"]},
         "episode": {"budgets": BUDGETS},
         "evaluation": {"seed": 7, "items": 50, "pilot_items": 20, "dev_items": 0, "confirm": False},
-        "job_formats": {"verifiers": {"recipes": RECIPES}},
+        "job_formats": {"verifiers": {"recipes": RECIPES, "train_items": 6}},
     }
     if table:
         usual |= {"backend": "recorded", "backends": {"recorded": {"table": str(table)}}}
     return aitai.load_settings(base=aitai.load_settings(**usual | values), overrides=overrides)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def few_train_items():
-    """Generating them would take most of each run."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(starter, "TRAIN_ITEMS", 6)
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +77,23 @@ def test_a_replay_on_another_seed_gives_what_the_real_jobs_gave(real, table):
         assert replayed.pilots[0].gain == episode.pilots[0].gain
         assert run.result(replayed.id).scores.values == real.result(episode.id).scores.values
         assert [s.reward for s in run.curve(replayed.id)] == [real.curve(episode.id)[0].reward]
+
+
+def test_a_table_serves_recipes_that_name_their_model_beside_one_that_nothing_trained(real, table):
+    [task] = Table.read(table).tasks
+    untrained = {
+        "model": task.model.model_copy(update={"name": "n"}),
+        "scores": aitai.Scores(verdicts=["correct"] * 50),
+        "dev_scores": None,
+        "jobs": (),
+    }
+    Table(format_version=1, tasks=[task, task.model_copy(update=untrained)]).write(table)
+    named = ("job.models=m,n", "job_formats.verifiers.recipes.long.model=m", "episode.pilots=1")
+    replayed = by_job(aitai.run(settings(*named, table=table), "run"))
+    assert {job: e.post for job, e in replayed.items()} == {
+        job: e.post for job, e in by_job(real).items()
+    }
+    assert {episode.best_pre for episode in replayed.values()} == {1.0}
 
 
 def test_a_replay_says_so_wherever_its_results_are(table, cli):

@@ -18,12 +18,13 @@ ALL_DRAWN = """() => [...document.querySelectorAll(".plot")].every((plot) =>
 
 @pytest.fixture(scope="session")
 def experiment(repository):
-    return repository / "examples/transfer/results.zip"
+    """A real run of 120 jobs with six evaluations, as `aitai export --results` wrote it."""
+    return repository / "tests/data/transfer.zip"
 
 
 @pytest.fixture
 def transfer(experiment, tmp_path):
-    """The experiment's run as a folder, with its six evaluations."""
+    """That run as a folder."""
     with zipfile.ZipFile(experiment) as packed:
         packed.extractall(tmp_path)
     return tmp_path / "transfer"

@@ -112,3 +112,10 @@ def test_its_records_bring_none_of_the_readers_own_runs_into_the_page(run, cli, 
     record = run.episodes()[0].model_dump(mode="json") | {"id": f"{private.root}/episodes/001-01"}
     (run.root / "episodes.jsonl").write_text(json.dumps(record) + "\n")
     assert "whose id is a path" in refusal(cli, pack(run.root))
+
+
+def test_a_report_is_rebuilt_from_results_that_an_earlier_release_exported(experiment, cli):
+    shutil.copy(experiment, "results.zip")
+    assert cli("report", "results.zip").stdout == "Wrote results.html\n"
+    page = Path("results.html").read_text()
+    assert "030-04" in page and "+0.137 [+0.060, +0.214]" in page

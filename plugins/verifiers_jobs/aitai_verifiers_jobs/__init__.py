@@ -51,6 +51,8 @@ class VerifiersJobs(JobFormat):
     class Settings(aitai.Settings):
         recipes: dict[menu.RecipeName, menu.Recipe] = Field(default_factory=dict)
         """Whole recipes by name. If given, the starter job offers these and no other choices."""
+        train_items: int = Field(default=starter.TRAIN_ITEMS, ge=1, le=starter.MAX_ROWS)
+        """How many the starter job gets of its own tier, if the family generates its items."""
 
     settings: Settings
 
@@ -80,7 +82,8 @@ class VerifiersJobs(JobFormat):
     def write_starter(
         self, folder: Path, family: Family, tier: str, rules: Rules, seed: int
     ) -> list[Choice]:
-        return starter.write_starter(folder, family, tier, rules, seed, self.settings.recipes)
+        recipes, items = self.settings.recipes, self.settings.train_items
+        return starter.write_starter(folder, family, tier, rules, seed, recipes, items)
 
     def write_rows(self, folder: Path, family: Family, tier: str) -> None:
         starter.write_rows(folder, family, tier)

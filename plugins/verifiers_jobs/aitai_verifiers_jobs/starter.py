@@ -97,8 +97,9 @@ def write_starter(
     rules: Rules,
     seed: int,
     recipes: Mapping[str, menu.Recipe] | None = None,
+    train_items: int = TRAIN_ITEMS,
 ) -> list[Choice]:
-    opening, items = family.opening(tier).messages, _train_items(family, tier, seed)
+    opening, items = family.opening(tier).messages, _train_items(family, tier, seed, train_items)
     if not items:
         raise AitaiError(f"{family.name} has no train items at tier '{tier}'.")
     # Last item first, so that RL, which starts with the first, gets items that are new.
@@ -267,10 +268,10 @@ def _returns_bool(family: Family) -> bool:
     return inspect.signature(family.check).return_annotation in (bool, "bool")
 
 
-def _train_items(family: Family, tier: str, seed: int) -> list[Item]:
+def _train_items(family: Family, tier: str, seed: int, count: int = TRAIN_ITEMS) -> list[Item]:
     stream = family.stream(tier, "train", seed)
     if family.splits is None:
-        return list(islice(stream, TRAIN_ITEMS))
+        return list(islice(stream, count))
     items, characters = [], 0
     for item in islice(stream, MAX_ROWS):
         items.append(item)

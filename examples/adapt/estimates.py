@@ -1,0 +1,52 @@
+"""Means over families and agent seeds, with 95% intervals that treat both as samples."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from statistics import fmean
+
+import numpy as np
+from kept import Row
+
+from aitai_report.intervals import Floats, Interval, student
+
+
+def grid(rows: Iterable[Row], arm: str, figure: Callable[[Row], float]) -> Floats:
+    """An arm's mean for each family and seed. Each budget counts the same."""
+    cells: dict[str, dict[int, dict[int, list[float]]]] = defaultdict(
+        lambda: defaultdict(lambda: defaultdict(list))
+    )
+    for row in (row for row in rows if row.arm == arm):
+        cells[row.family][row.seed][row.budget].append(figure(row))
+    return np.array(
+        [
+            [fmean(map(fmean, budgets.values())) for _, budgets in sorted(seeds.items())]
+            for _, seeds in sorted(cells.items())
+        ]
+    )
+
+
+def mean(values_FS: Floats) -> Interval:
+    """By a two-way analysis of variance, with Satterthwaite's degrees of freedom.
+
+    The spread of the families' means holds all the noise but the seeds' own, which is added. With
+    one seed, this is Student's interval over families.
+    """
+    (families, seeds), value = values_FS.shape, float(values_FS.mean())
+    of_family_F1, of_seed_1S = values_FS.mean(1, keepdims=True), values_FS.mean(0, keepdims=True)
+    parts = [(float(of_family_F1.var(ddof=1)) / families, families - 1)]
+    if seeds > 1:
+        left_FS = values_FS - of_family_F1 - of_seed_1S + value
+        noise = float((left_FS**2).sum()) / ((families - 1) * (seeds - 1))
+        parts.append(
+            (max(0.0, float(of_seed_1S.var(ddof=1)) - noise / families) / seeds, seeds - 1)
+        )
+    variance = sum(part for part, _ in parts)
+    if variance < 1e-20:
+        return Interval(value, value, value)
+    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)
+    half = student(int(freedom + 1e-9)) * variance**0.5
+    return Interval(value, value - half, value + half)
+
+
+def text(found: Interval) -> str:
+    return f"{found.value:+z.3f} [{found.low:+z.3f}, {found.high:+z.3f}]"
