@@ -59,7 +59,7 @@ def average(rows: Sequence[Row], arm: str, field: str) -> float:
 
 def passes(training: Sequence[Row]) -> list[list[Row]]:
     """In a pass, an agent meets each training family under each budget once."""
-    steps = len(design.TRAINING) * len(design.BUDGETS) // design.replay().groups
+    steps = len(design.TRAINING) * len(design.BUDGETS)
     count = max(row.step for row in training) // steps
     return [[row for row in training if (row.step - 1) // steps == n] for n in range(count)]
 

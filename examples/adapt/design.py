@@ -7,7 +7,7 @@ from typing import Any
 import aitai
 from aitai_family_reasoning_gym.suite import KIND_OF
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).absolute().parent
 TABLE = HERE / "jobs.json.gz"
 BUDGETS = (5_000, 20_000)
 AGENT_SEEDS = (1, 2, 3)
@@ -18,9 +18,9 @@ def settings(*overrides: str, **values: Any) -> aitai.RunSettings:
 
 
 def replay(*overrides: str, **values: Any) -> aitai.RunSettings:
-    table = f"backends.recorded.table={TABLE}"
+    files = (f"backends.recorded.table={TABLE}", f"episode.instructions={HERE / 'instructions.md'}")
     return aitai.load_settings(
-        HERE / "replay.toml", base=settings(), overrides=(table, *overrides), **values
+        HERE / "replay.toml", base=settings(), overrides=(*files, *overrides), **values
     )
 
 

@@ -18,7 +18,7 @@ from outcomes import Case
 import aitai
 from aitai_backend_recorded import Table
 
-LEARNING_RATES = (1e-4, 3e-4, 1e-3)
+LEARNING_RATES = (3e-4, 1e-3, 3e-3)
 PILOTS = {"trained": "episode.pilots=0", "trained with pilots": "episode.pilots=2"}
 # It explores while it trains. When it is measured, it all but always takes its likeliest pick.
 DECIDED = "agents.guided.temperature=0.1"

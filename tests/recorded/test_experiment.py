@@ -29,7 +29,7 @@ def table(script):
 
 def test_todays_recipes_replay_and_earn_what_the_analysis_says(script, table):
     outcomes = script("outcomes")
-    settings = script("design").replay(agent="grid", families=FAMILIES, steps=2, group_size=7)
+    settings = script("design").replay(agent="grid", families=FAMILIES, steps=4, group_size=7)
     expected = outcomes.rewards(outcomes.jobs(table, FAMILIES))
     episodes = aitai.run(settings, "run").episodes()
     assert len({(e.family, e.max_tokens, e.choices["recipe"]) for e in episodes}) == 28
@@ -40,7 +40,7 @@ def test_todays_recipes_replay_and_earn_what_the_analysis_says(script, table):
 
 def test_two_pilots_earn_in_a_replay_what_they_earn_in_the_portfolio(script, table):
     outcomes = script("outcomes")
-    values = {"agent": "search", "families": FAMILIES, "steps": 2, "group_size": 3, "seed": 1}
+    values = {"agent": "search", "families": FAMILIES, "steps": 4, "group_size": 3, "seed": 1}
     episodes = aitai.run(script("design").replay("episode.pilots=2", **values), "run").episodes()
     assert {episode.reused_pilot for episode in episodes} == {1, 2}
     for each in episodes:

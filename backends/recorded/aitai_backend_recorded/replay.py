@@ -1,6 +1,7 @@
 """A worker that trains nothing, and answers each order from a table."""
 
 from collections.abc import Callable
+from functools import cache
 
 from aitai import (
     NeedsUser,
@@ -9,6 +10,7 @@ from aitai import (
     Result,
     RunPlugins,
     Scores,
+    Split,
     Work,
     result_of,
     write_text,
@@ -19,6 +21,7 @@ from aitai_backend_recorded.table import Job, Table, Task, digest
 class ReplayWorker:
     def __init__(self, table: Table, plugins: RunPlugins) -> None:
         self._table, self._plugins = table, plugins
+        self._digest = cache(self._digest_of)  # A family's base models share their items.
 
     async def run(self, order: Order, on_progress: Callable[[Progress], None]) -> Result:
         try:
@@ -48,10 +51,12 @@ class ReplayWorker:
             if task.dev_scores is None:
                 raise NeedsUser(f"The table has no pilots of {task.family}.")
             return _scored(task, task.dev_scores)
-        items = self._plugins.hidden_items(self._plugins.family(task.family), work.split)
-        if digest(items) != task.items:
+        if self._digest(task.family, work.split) != task.items:
             raise NeedsUser(f"{task.family} now has other items than when it was recorded.")
         return _scored(task, task.scores)
+
+    def _digest_of(self, family: str, split: Split) -> str:
+        return digest(self._plugins.hidden_items(self._plugins.family(family), split))
 
 
 def _recorded(task: Task, work: Work) -> Job:
