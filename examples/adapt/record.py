@@ -12,7 +12,8 @@ import design
 import aitai
 from aitai_backend_recorded import Table, record
 
-# A second seed shows how noisy a job is. Under the large budget, it takes three minutes a family.
+# A second seed shows how noisy a job is. Under the large budget, it takes four minutes a family.
+SEEDS = 2
 ONCE_UNDER_THE_LARGE_BUDGET = (
     "ledger",
     "reasoning_gym:count_primes",
@@ -53,7 +54,7 @@ def wanted(family: str) -> Counter[int]:
     small, large = design.BUDGETS
     if family in design.HELD_OUT:
         return Counter({small: 1, large: 1})
-    return Counter({small: 2, large: 1 if family in ONCE_UNDER_THE_LARGE_BUDGET else 2})
+    return Counter({small: SEEDS, large: 1 if family in ONCE_UNDER_THE_LARGE_BUDGET else SEEDS})
 
 
 def gaps(table: Table, families: Sequence[str]) -> dict[Gap, list[str]]:
@@ -67,7 +68,7 @@ def gaps(table: Table, families: Sequence[str]) -> dict[Gap, list[str]]:
         for recipe in design.offered(family):
             recorded = Counter(job.max_tokens for job in jobs if job.choices["recipe"] == recipe)
             if lacking := wanted(family) - recorded:
-                by_caps[tuple(lacking.elements())].append(recipe)
+                by_caps[tuple(lacking)].append(recipe)
         for caps, recipes in by_caps.items():
             models = unscored | {design.RECIPES[recipe]["model"] for recipe in recipes}
             found[Gap(tuple(recipes), caps, tuple(sorted(models)))].append(family)
@@ -105,9 +106,10 @@ def read(path: Path) -> Table:
 @click.option("--workers", default=2, show_default=True, help="Each needs about 3 GB.")
 def main(table: Path, only: tuple[str, ...], workers: int) -> None:
     """Record what the table lacks. It can be stopped, and goes on when it is given again."""
-    for gap, families in gaps(read(table), only or design.TRAINING + design.HELD_OUT).items():
-        click.echo(f"Recording {', '.join(gap.recipes)} on {len(families)} families.")
-        fill(gap, families, table, workers)
+    for _ in range(SEEDS):
+        for gap, families in gaps(read(table), only or design.TRAINING + design.HELD_OUT).items():
+            click.echo(f"Recording {', '.join(gap.recipes)} on {len(families)} families.")
+            fill(gap, families, table, workers)
     click.echo(f"{table} has {read(table).size} jobs.")
 
 

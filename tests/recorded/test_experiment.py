@@ -135,5 +135,5 @@ def test_recording_goes_on_with_what_the_table_lacks(script, table):
     found = gaps(Table(format_version=1, tasks=[fewer]), ["multi_hop"])
     assert {(gap.recipes, gap.caps) for gap in found} == {
         (("bold",), (5000,)),
-        (("larger",), (5000, 5000, 20_000, 20_000)),
+        (("larger",), (5000, 20_000)),
     }
