@@ -1,9 +1,13 @@
 """Runs the parts of the experiment. Each can be stopped, and goes on when it is given again."""
 
+import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean
 
@@ -18,8 +22,8 @@ from outcomes import Case
 import aitai
 from aitai_backend_recorded import Table
 
-LEARNING_RATES = (3e-4, 1e-3, 3e-3)
-PILOTS = {"trained": "episode.pilots=0", "trained with pilots": "episode.pilots=2"}
+LEARNING_RATES = (3e-4, 1e-3)
+PILOTS = {"trained with pilots": "episode.pilots=2", "trained": "episode.pilots=0"}
 # It explores while it trains. When it is measured, it all but always takes its likeliest pick.
 DECIDED = "agents.guided.temperature=0.1"
 LIVE_ITEMS_SEED = 2
@@ -27,19 +31,21 @@ LIVE_ITEMS_SEED = 2
 
 @dataclass
 class Lab:
-    """Where the runs go, and the rows that are kept of them."""
+    """Where the runs go, and how many go on at once."""
 
-    runs: Path
-    results: Path
+    out: Path
+    workers: int
 
-    def agent(self, name: str, *overrides: str, seed: int, families: Sequence[str]) -> Path:
-        settings = design.replay(*overrides, seed=seed, families=list(families))
-        return _once(self.runs / name, partial(aitai.run, settings)).root
+    def keep(self, part: kept.Part, rows: Iterable[Row]) -> None:
+        kept.write(self.out / "results", part, rows)
+        click.echo(f"Wrote {self.out / 'results' / part}.csv.")
 
-    def trained(self, arm: str, seed: int) -> Path:
-        rate = f"outer_trainers.torch.lr={best_rate(kept.read(kept.FOLDER, 'tune'))}"
-        name = f"{arm.replace(' ', '-')}-{seed}"
-        return self.agent(name, PILOTS[arm], rate, seed=seed, families=design.TRAINING)
+    def rows(self, work: Callable[..., list[Row]], *arguments: Iterable[object]) -> list[Row]:
+        """`work` for each mix of the arguments. A replay keeps one core busy, and not two."""
+        os.environ["OMP_NUM_THREADS"] = "1"
+        with ProcessPoolExecutor(self.workers, get_context("spawn")) as pool:
+            started = [pool.submit(work, self.out, *each) for each in product(*arguments)]
+            return [row for future in started for row in future.result()]
 
 
 def best_rate(tuned: Sequence[Row]) -> float:
@@ -47,58 +53,81 @@ def best_rate(tuned: Sequence[Row]) -> float:
     return max(LEARNING_RATES, key=lambda lr: fmean(r.reward for r in tuned if r.arm == f"{lr:g}"))
 
 
-def _once(out: Path, start: Callable[..., aitai.RunFolder]) -> aitai.RunFolder:
-    click.echo(f"{out} ...")
-    return aitai.resume(out) if (out / "run.json").exists() else start(out=out)
+def _tuned(out: Path, lr: float) -> list[Row]:
+    aside = design.set_aside()
+    others = [family for family in design.TRAINING if family not in aside]
+    settings = design.replay(f"outer_trainers.torch.lr={lr}", seed=0, families=others)
+    run = _once(out / f"tune-{lr:g}", partial(aitai.run, settings))
+    return _rows(f"{lr:g}", 0, _evaluated(run, "set-aside", f"held_out.families={','.join(aside)}"))
 
 
-def _rows(arm: str, seed: int, run: aitai.RunFolder) -> Iterator[Row]:
-    for episode in sorted(run.episodes(), key=lambda episode: episode.id):
-        is_untrained = episode.agent == "guided" and episode.step == 0
-        yield Row.of("untrained" if is_untrained else arm, seed, episode)
+def _agent(out: Path, arm: str, seed: int) -> aitai.RunFolder:
+    rate = best_rate(kept.read(kept.FOLDER, "tune"))
+    settings = design.replay(PILOTS[arm], f"outer_trainers.torch.lr={rate}", seed=seed)
+    return _once(out / f"{arm.replace(' ', '-')}-{seed}", partial(aitai.run, settings))
+
+
+def _trained(out: Path, arm: str, seed: int) -> list[Row]:
+    return _rows(arm, seed, _agent(out, arm, seed))
+
+
+def _measured(out: Path, arm: str, seed: int) -> list[Row]:
+    if arm == "search":
+        search = design.replay(PILOTS["trained with pilots"], agent="search", seed=seed)
+        run = _once(out / f"search-{seed}", partial(aitai.evaluate_agent, search))
+    else:
+        run = _evaluated(_agent(out, arm, seed), "held-out", untrained=arm == "trained")
+    return _rows(arm, seed, run)
 
 
 def _evaluated(
-    run: Path, name: str, *overrides: str, untrained: bool = False, **values: object
+    run: aitai.RunFolder, name: str, *overrides: str, untrained: bool = False
 ) -> aitai.RunFolder:
     """The run's last checkpoint, and with `untrained` its first."""
-    own = aitai.RunFolder.open(run).info.settings
-    settings = aitai.load_settings(base=own, overrides=(DECIDED, *overrides), **values)
-    checkpoints = [0, own.steps] if untrained else [own.steps]
-    return _once(run / "evals" / name, partial(aitai.evaluate_agent, settings, run, checkpoints))
+    settings = aitai.load_settings(base=run.info.settings, overrides=(DECIDED, *overrides))
+    checkpoints = [0, settings.steps] if untrained else [settings.steps]
+    start = partial(aitai.evaluate_agent, settings, run.root, checkpoints)
+    return _once(run.root / "evals" / name, start)
+
+
+def _once(out: Path, start: Callable[..., aitai.RunFolder]) -> aitai.RunFolder:
+    if (out / "run.json").exists() and (run := aitai.RunFolder.open(out)).finished:
+        return run
+    click.echo(f"Running {out}. `aitai status {out}` shows how far it is.")
+    return aitai.resume(out) if (out / "run.json").exists() else start(out=out)
+
+
+def _rows(arm: str, seed: int, run: aitai.RunFolder) -> list[Row]:
+    return [
+        Row.of(
+            "untrained" if (episode.agent, episode.step) == ("guided", 0) else arm, seed, episode
+        )
+        for episode in sorted(run.episodes(), key=lambda episode: episode.id)
+    ]
 
 
 @click.group()
 @click.option("--out", type=click.Path(path_type=Path), default="runs/adapt", show_default=True)
+@click.option("--workers", type=click.IntRange(1), default=2, help="Each needs about 2 GB.")
 @click.pass_context
-def main(context: click.Context, out: Path) -> None:
-    """The runs go in --out, and the rows to keep in its folder `results`."""
-    context.obj = Lab(out, out / "results")
+def main(context: click.Context, out: Path, workers: int) -> None:
+    """The runs go in --out, and their rows in its folder `results`."""
+    context.obj = Lab(out, workers)
 
 
 @main.command()
 @click.pass_obj
 def tune(lab: Lab) -> None:
     """Try each learning rate, and judge it on the training families that are set aside."""
-    aside, rows = design.set_aside(), list[Row]()
-    others = [family for family in design.TRAINING if family not in aside]
-    for lr in LEARNING_RATES:
-        run = lab.agent(f"tune-{lr:g}", f"outer_trainers.torch.lr={lr}", seed=0, families=others)
-        judged = _evaluated(run, "set-aside", f"held_out.families={','.join(aside)}")
-        rows += _rows(f"{lr:g}", 0, judged)
-    kept.write(lab.results, "tune", rows)
+    lab.keep("tune", rows := lab.rows(_tuned, LEARNING_RATES))
     click.echo(f"The best learning rate is {best_rate(rows):g}.")
 
 
 @main.command()
 @click.pass_obj
 def train(lab: Lab) -> None:
-    """Train an agent on each seed, blind and with pilots, at the rate that was tuned."""
-    rows: list[Row] = []
-    for arm in PILOTS:
-        for seed in design.AGENT_SEEDS:
-            rows += _rows(arm, seed, aitai.RunFolder.open(lab.trained(arm, seed)))
-    kept.write(lab.results, "train", rows)
+    """Train an agent on each seed, with pilots and blind, at the rate that was tuned."""
+    lab.keep("train", lab.rows(_trained, PILOTS, design.AGENT_SEEDS))
 
 
 @main.command()
@@ -110,14 +139,7 @@ def measure(lab: Lab) -> None:
     rows = list(controls.uniform(played))
     for control in (controls.fixed, controls.tree, controls.portfolio):
         rows += control(fitted, played)
-    for seed in design.AGENT_SEEDS:
-        for arm in PILOTS:
-            run = _evaluated(lab.trained(arm, seed), "held-out", untrained=arm == "trained")
-            rows += _rows(arm, seed, run)
-        search = design.replay(PILOTS["trained with pilots"], agent="search", seed=seed)
-        run = _once(lab.runs / f"search-{seed}", partial(aitai.evaluate_agent, search))
-        rows += _rows("search", seed, run)
-    kept.write(lab.results, "measure", rows)
+    lab.keep("measure", rows + lab.rows(_measured, [*PILOTS, "search"], design.AGENT_SEEDS))
 
 
 @main.command()
@@ -127,7 +149,7 @@ def live(lab: Lab) -> None:
     budget, rows = design.BUDGETS[0], list[Row]()
     real = (
         "backend=local",
-        "pool.workers=2",
+        f"pool.workers={lab.workers}",
         "held_out.episodes=1",
         f"episode.budgets=[{budget}]",
         f"evaluation.seed={LIVE_ITEMS_SEED}",
@@ -135,8 +157,8 @@ def live(lab: Lab) -> None:
     )
     for place, seed in enumerate(design.AGENT_SEEDS):
         share = f"held_out.families={','.join(design.HELD_OUT[place :: len(design.AGENT_SEEDS)])}"
-        agent = lab.trained("trained", seed)
-        run = _evaluated(agent, "live", *real, share, untrained=True, seed=1000 + seed)
+        agent = _agent(lab.out, "trained", seed)
+        run = _evaluated(agent, "live", *real, share, f"seed={1000 + seed}", untrained=True)
         rows += _rows("trained", seed, run)
 
     fitted, by_recipe = outcomes.jobs(Table.read(design.TABLE), design.TRAINING), defaultdict(list)
@@ -145,9 +167,9 @@ def live(lab: Lab) -> None:
     for recipe, families in by_recipe.items():
         picks = (f"agents.fixed.choices.recipe={recipe}", f"held_out.families={','.join(families)}")
         fixed = design.replay(*real, *picks, agent="fixed", seed=1000)
-        run = _once(lab.runs / f"live-{recipe}", partial(aitai.evaluate_agent, fixed))
+        run = _once(lab.out / f"live-{recipe}", partial(aitai.evaluate_agent, fixed))
         rows += _rows("fixed", 0, run)
-    kept.write(lab.results, "live", rows)
+    lab.keep("live", rows)
 
 
 if __name__ == "__main__":
