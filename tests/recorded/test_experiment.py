@@ -50,6 +50,11 @@ def test_two_pilots_earn_in_a_replay_what_they_earn_in_the_portfolio(script, tab
         assert each.reward == pytest.approx(outcomes.reward(*piloted))
 
 
+def test_pilots_replay_on_a_family_with_fewer_dev_items_than_were_asked_for(script):
+    values = {"agent": "search", "families": ["reasoning_gym:coin_flip"]}
+    assert aitai.plan(script("design").replay("episode.pilots=2", **values)).missing == ()
+
+
 def test_the_pages_give_the_kept_files_own_figures(script, table, repository):
     page = (repository / "docs/experiment.md").read_text()
     printed = CliRunner().invoke(script("analyse").main, catch_exceptions=False).stdout

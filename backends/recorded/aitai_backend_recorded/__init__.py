@@ -82,7 +82,9 @@ def _mismatches(task: Task, plugins: RunPlugins) -> Iterator[str]:
         return
     if task.dev_scores is None:
         yield "The table's jobs were not scored on dev items. Set episode.pilots=0."
-    elif (size := len(task.dev_scores.values)) != run.evaluation.pilot_items:
+        return
+    size, family = len(task.dev_scores.values), plugins.family(task.family)
+    if size != run.evaluation.pilot_items and size != len(plugins.pilot_items(family, task.tier)):
         yield f"The table's pilots were scored on other items. Set evaluation.pilot_items={size}."
 
 

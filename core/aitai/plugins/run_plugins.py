@@ -8,6 +8,7 @@ from typing import Any
 from aitai.base.errors import UsageError
 from aitai.base.seeds import derive_seed
 from aitai.families.family import Family, Item, Split
+from aitai.jobs.dev_items import dev_items
 from aitai.jobs.job import Rules
 from aitai.plugins import interfaces
 from aitai.plugins.family_files import check_task_settings
@@ -117,6 +118,10 @@ class RunPlugins:
             size = len(family.splits[split])
         tier = tier or self.settings.tier_of(family.name)
         return family.items(tier, split, size, self.evaluation_seed)
+
+    def pilot_items(self, family: Family, tier: str) -> list[Item]:
+        """What a pilot is scored on. A small task has fewer than the settings ask for."""
+        return dev_items(family, tier, self.settings.evaluation.pilot_items)
 
     def rules(self, family: Family | None) -> Rules:
         """With no family, the job's tools are compared with nothing."""

@@ -113,9 +113,9 @@ class _Task:
 
     def _items(self) -> list[Item]:
         """Those to score. They are made anew each time, so that none is held while a job runs."""
-        work, evaluation = self._work, self._plugins.settings.evaluation
+        work = self._work
         if work.split == "dev":
-            return dev_items(self._family, work.tier, evaluation.pilot_items)
+            return self._plugins.pilot_items(self._family, work.tier)
         return self._plugins.hidden_items(self._family, work.split, work.tier)
 
     def _shown_items(self) -> list[Item]:
