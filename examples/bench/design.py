@@ -12,8 +12,6 @@ FEWEST_TRAINING, FEWEST_HELD_OUT = 30, 10
 # A candidate is a member if it meets all of these, and some job passes its floor in the screen.
 HIDDEN_ITEMS = 100
 HIGHEST_FLOOR = 0.6
-LONGEST_PROMPT = 300
-"""In estimated tokens, on average. With longer prompts, the cap pays for too few items."""
 
 SCREEN_ITEMS = 64
 """Dev items, so that the screen scores no item that the benchmark does."""
@@ -21,7 +19,7 @@ SCREEN_ITEMS = 64
 SETTINGS: dict[str, Any] = {
     "job": {
         "models": ["HuggingFaceTB/SmolLM2-135M-Instruct"],
-        "max_tokens": 20_000,
+        "max_tokens": 8_000,
         "max_steps": 400,
         "shared_opening": "once",
     },
@@ -39,40 +37,50 @@ _OWN = {
     "string_pipeline": "letters",
     "triage": "rules",
 }
-# reasoning-gym's tasks that have an oracle and replies of at most 130 tokens at tier easy.
-# Near-twins share a kind.
-_KINDS = {
-    "algebra": "complex_arithmetic polynomial_equations simple_equations",
-    "calculus": "intermediate_integration simple_integration",
-    "chance": "coin_flip dice",
-    "ciphers": "caesar_cipher emoji_mystery figlet_font",
+# By kind, so that near-twins are on one side. These are all the drills, and those of
+# reasoning-gym's tasks that have an oracle, replies of at most 130 tokens and prompts of about 60
+# or fewer. With longer prompts, the cap pays for too few items.
+_DRILLS = {
+    "algebra": "substitute",
+    "ciphers": "letter_places next_letters",
+    "counting": "count_above count_different count_word",
+    "dates": "clock later_date weekday",
+    "deduction": "tallest",
+    "digits": "digit_sum flip_bits place_value rounding",
+    "divisors": "divide remainder",
+    "letters": "drop_vowels initials last_letters",
+    "numerals": "from_roman from_words to_roman",
+    "ordering": "second_largest sort_numbers spread",
+    "rewriting": "close_brackets run_lengths",
+    "state": "swaps turns walk",
+    "sums": "add multiply subtract total",
+    "units": "coins metric",
+    "word order": "drop_repeats interleave nth_word rotate",
+}
+_REASONING_GYM = {
+    "algebra": "complex_arithmetic simple_equations",
+    "chance": "coin_flip",
+    "ciphers": "caesar_cipher",
     "dates": "calendar_arithmetic time_intervals",
-    "deduction": "circuit_logic knights_knaves propositional_logic self_reference syllogism "
-    "zebra_puzzles",
-    "digits": "base_conversion binary_alternation bitwise_arithmetic count_bits number_format",
+    "digits": "count_bits",
     "divisors": "count_primes fraction_simplification gcd lcm prime_factorization",
-    "geometry": "advanced_geometry simple_geometry",
-    "grids": "largest_island maze rectangle_count rotten_oranges shortest_path sokoban tsumego",
-    "induction": "acre arc_1d list_functions number_sequence",
-    "letters": "letter_counting letter_jumble palindrome_generation spell_backward",
-    "links": "course_schedule needle_haystack path_star quantum_lock",
-    "number puzzles": "countdown cryptarithm futoshiki kakurasu mini_sudoku n_queens puzzle24 "
-    "survo",
+    "induction": "number_sequence",
+    "letters": "letter_counting spell_backward",
     "relatives": "aiw family_relationships",
-    "rewriting": "ab bf string_insertion string_manipulation string_splitting string_synthesis",
-    "state": "color_cube_rotation mahjong_puzzle",
-    "sums": "basic_arithmetic chain_sum decimal_arithmetic decimal_chain_sum gsm_symbolic "
-    "leg_counting power_function products",
-    "word order": "sentence_reordering word_sequence_reversal word_sorting",
+    "sums": "basic_arithmetic chain_sum decimal_arithmetic decimal_chain_sum leg_counting products",
+    "word order": "sentence_reordering",
 }
 KIND_OF = {f"{name}@standard": kind for name, kind in _OWN.items()} | {
-    f"reasoning_gym:{name}": kind for kind, names in _KINDS.items() for name in names.split()
+    f"{source}:{name}": kind
+    for source, kinds in (("drills", _DRILLS), ("reasoning_gym", _REASONING_GYM))
+    for kind, names in kinds.items()
+    for name in names.split()
 }
 """By candidate, as `--family` takes it."""
 
 
 def held_out_kinds() -> list[str]:
-    """`triage`'s, and the first other kind that has tools. Then others, to 30% of the candidates.
+    """`triage`'s, and the first other kind that has tools. Then others, to 1 candidate in 4.
 
     The order is that of the SHA-256 of each kind's name.
     """
@@ -80,7 +88,7 @@ def held_out_kinds() -> list[str]:
     held = [_OWN["triage"]]
     held.append(next(kind for kind in order if kind in _OWN.values() and kind not in held))
     for kind in order:
-        if kind not in held and sum(k in held for k in KIND_OF.values()) < 0.3 * len(KIND_OF):
+        if kind not in held and sum(k in held for k in KIND_OF.values()) < len(KIND_OF) / 4:
             held.append(kind)
     return held
 

@@ -38,14 +38,9 @@ class Candidate:
         """What needs no model."""
         family, tier = self._family, self._tier
         hidden = islice(family.stream(tier, "eval", design.VERSION), design.HIDDEN_ITEMS)
-        lengths = (aitai.estimate_tokens(family.asking(item)) for item in self._items)
         commonest = aitai.commonest_answer(family, tier, self._items)
         shortcuts = [aitai.copied_prompt(family, self._items), *(commonest or ())[1:]]
-        return {
-            "hidden_items": len(list(hidden)),
-            "prompt_tokens": round(fmean(lengths)),
-            "values": max(shortcuts, key=fmean),
-        }
+        return {"hidden_items": len(list(hidden)), "values": max(shortcuts, key=fmean)}
 
     def score(self, weights: Path | None = None) -> Row:
         model = self._trainer.describe(self._plugins.limits.models[0])
@@ -120,8 +115,6 @@ def standing(name: str, rows: dict[str, Row]) -> str:
         return "needs facts"
     if rows["facts"]["hidden_items"] < design.HIDDEN_ITEMS:
         return "too few items"
-    if rows["facts"]["prompt_tokens"] > design.LONGEST_PROMPT:
-        return "too long"
     if fmean(floor := floor_of(rows)) >= design.HIGHEST_FLOOR:
         return "floor too high"
     if "untrained" not in rows:

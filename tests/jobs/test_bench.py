@@ -20,7 +20,7 @@ def script(repository, monkeypatch):
 
 def test_the_split_is_the_one_that_was_fixed_and_both_sides_have_tools(script):
     design = script("design")
-    kinds = ["rules", "sums", "number puzzles", "deduction", "actions", "state"]
+    kinds = ["rules", "sums", "deduction", "actions", "numerals", "state"]
     assert design.held_out_kinds() == kinds
     assert {design.is_held_out(name) for name in design.KIND_OF if "@" in name} == {True, False}
 
@@ -30,7 +30,7 @@ def test_a_member_has_a_low_floor_that_some_job_clearly_passed(script):
         def row(right):
             return {"values": [1] * right + [0] * (64 - right)}
 
-        rows = {"facts": row(6) | {"hidden_items": 100, "prompt_tokens": 40}}
+        rows = {"facts": row(6) | {"hidden_items": 100}}
         rows |= {what: row(right) for what, right in {"untrained": untrained, **jobs}.items()}
         return script("screen").standing("reasoning_gym:lcm", rows)
 
