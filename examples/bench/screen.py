@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 import design
+import screen_job
 import tomlkit
 
 import aitai
@@ -56,7 +57,7 @@ class Candidate:
             scores = asyncio.run(scoring)
         return {"values": scores.values, "same_answer": scores.same_answer}
 
-    def train(self, code: Path | None = None, changes: Row | None = None) -> Row:
+    def train(self, code: str = "", changes: Row | None = None) -> Row:
         """The starter job, with other code or some other settings."""
         plugins, family, curve = self._plugins, self._family, list[aitai.TrainStep]()
         job_format, tier = plugins.job_format.for_family(family), family.tier(self._tier)
@@ -64,7 +65,7 @@ class Candidate:
             job, weights, log = (Path(scratch, name) for name in ("job", "weights", "log"))
             job_format.write_starter(job, family, self._tier, plugins.rules(family), seed=0)
             if code:
-                (job / "job_env.py").write_text(code.read_text())
+                (job / "job_env.py").write_text(code)
             for key, value in (changes or {}).items():
                 job_format.override(job, key, value)
             validation = job_format.validate(job, plugins.rules(family), plugins.sandbox)
@@ -98,8 +99,14 @@ def read() -> dict[str, dict[str, Row]]:
     return found
 
 
-def written_job(name: str) -> Path:
-    return HERE / "jobs" / f"{name.rpartition(':')[2].partition('@')[0]}.py"
+def written_job(name: str) -> tuple[str, Row] | None:
+    """Its code, or "" for the starter's, and its settings."""
+    if "@" in name:  # Conversations with tools are long, so batches of 8 leave only a few steps.
+        return "", {"supervised.batch_size": 2}
+    if not hasattr(screen_job, bare := name.rpartition(":")[2]):
+        return None
+    code = Path(screen_job.__file__).read_text()
+    return f"{code}\nCANDIDATE = {bare!r}\n", {"supervised.batch_size": 4}
 
 
 def floor_of(rows: dict[str, Row]) -> list[float]:
@@ -117,14 +124,14 @@ def standing(name: str, rows: dict[str, Row]) -> str:
         return "too few items"
     if fmean(floor := floor_of(rows)) >= design.HIGHEST_FLOOR:
         return "floor too high"
-    if "untrained" not in rows:
-        return "needs untrained"
     jobs = [rows[what]["values"] for what in ("starter", "written") if what in rows]
     if any(aitai.paired_gain(floor, values).low > 0 for values in jobs):
-        return "member"
-    if "starter" not in rows:
-        return "needs starter"
-    return "needs written" if "written" not in rows and written_job(name).exists() else "no gain"
+        return "member" if "untrained" in rows else "needs untrained"
+    return (
+        "no gain"
+        if (last := "written" if written_job(name) else "starter") in rows
+        else f"needs {last}"
+    )
 
 
 def measure(name: str, trainer: aitai.InnerTrainer, only_facts: bool) -> Iterator[Row]:
@@ -138,7 +145,7 @@ def measure(name: str, trainer: aitai.InnerTrainer, only_facts: bool) -> Iterato
         if what in ("facts", "untrained"):
             found = candidate.facts() if what == "facts" else candidate.score()
         else:
-            found = candidate.train(written_job(name) if what == "written" else None)
+            found = candidate.train(*written_job(name) or ())
         values = [int(v) if v in (0, 1) else round(v, 2) for v in found.pop("values")]
         row = {"candidate": name, "what": what, **found, "values": values}
         with RESULTS.open("a") as file:
