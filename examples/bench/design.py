@@ -1,6 +1,6 @@
 """The benchmark's design: its candidates, who becomes a member, and which kinds are held out.
 
-All of it was fixed before any candidate was screened, and the split reads no score.
+All but `EASIER` was fixed before any candidate was screened, and the split reads no score.
 """
 
 from hashlib import sha256
@@ -19,16 +19,18 @@ SCREEN_ITEMS = 64
 SETTINGS: dict[str, Any] = {
     "job": {
         "models": ["HuggingFaceTB/SmolLM2-135M-Instruct"],
+        "stages": ["supervised"],  # The cap would pay for about 150 rollouts, too few for RL.
         "max_tokens": 8_000,
         "max_steps": 400,
         "shared_opening": "once",
     },
     "evaluation": {"seed": VERSION, "items": HIDDEN_ITEMS, "scratch_tokens": 128},
+    "rewards": {"job_quality": {"uplift": "room"}},
     "inner_trainers": {"torch": {"dtype": "float32"}},
     "pool": {"workers": 2},  # Two workers with a core each finish more jobs than one with both.
 }
 
-# aitai's own families have tools. At tier easy the starter leaves them no room.
+# aitai's own families, which have tools.
 _OWN = {
     "calc_chain": "sums",
     "dispatch": "actions",
@@ -78,6 +80,9 @@ KIND_OF = {f"{name}@standard": kind for name, kind in _OWN.items()} | {
 }
 """By candidate, as `--family` takes it."""
 
+EASIER = {f"{name}@standard": f"{name}@easy" for name in _OWN}
+"""Tried where the first is out of reach. This rule came during the screen, and moves no kind."""
+
 
 def held_out_kinds() -> list[str]:
     """`triage`'s, and the first other kind that has tools. Then others, to 1 candidate in 4.
@@ -93,5 +98,9 @@ def held_out_kinds() -> list[str]:
     return held
 
 
+def kind_of(candidate: str) -> str:
+    return KIND_OF[candidate.replace("@easy", "@standard")]
+
+
 def is_held_out(candidate: str) -> bool:
-    return KIND_OF[candidate] in held_out_kinds()
+    return kind_of(candidate) in held_out_kinds()

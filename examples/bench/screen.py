@@ -95,13 +95,16 @@ def read() -> dict[str, dict[str, Row]]:
     found: dict[str, dict[str, Row]] = {name: {} for name in design.KIND_OF}
     for line in RESULTS.read_text().splitlines() if RESULTS.exists() else ():
         row = json.loads(line)
-        found[row["candidate"]][row["what"]] = row
+        found.setdefault(row["candidate"], {})[row["what"]] = row
+    for name, easier in design.EASIER.items():
+        if standing(name, found[name]) == "no gain":
+            found.setdefault(easier, {})
     return found
 
 
 def written_job(name: str) -> tuple[str, Row] | None:
     """Its code, or "" for the starter's, and its settings."""
-    if "@" in name:  # Conversations with tools are long, so batches of 8 leave only a few steps.
+    if name in design.EASIER:  # Its conversations are long, so batches of 8 leave few steps.
         return "", {"supervised.batch_size": 2}
     if not hasattr(screen_job, bare := name.rpartition(":")[2]):
         return None
@@ -155,11 +158,11 @@ def measure(name: str, trainer: aitai.InnerTrainer, only_facts: bool) -> Iterato
 
 def table() -> Iterator[str]:
     yield "| Candidate | Kind | Side | Floor | Starter | Written | Standing |\n" + "|---" * 7 + "|"
-    for name, rows in sorted(read().items(), key=lambda pair: (design.KIND_OF[pair[0]], pair[0])):
+    for name, rows in sorted(read().items(), key=lambda pair: (design.kind_of(pair[0]), pair[0])):
         jobs = (rows[what]["values"] if what in rows else () for what in ("starter", "written"))
         scores = [f"{fmean(v):.2f}" if v else "" for v in (floor_of(rows) if rows else (), *jobs)]
         side = "held out" if design.is_held_out(name) else "training"
-        yield f"| {' | '.join([name, design.KIND_OF[name], side, *scores, standing(name, rows)])} |"
+        yield f"| {' | '.join([name, design.kind_of(name), side, *scores, standing(name, rows)])} |"
 
 
 def preset() -> str:
@@ -175,15 +178,22 @@ def preset() -> str:
             f"{design.FEWEST_HELD_OUT} held out. It has {len(training)} and {len(held)}, and "
             f"{unfinished} candidates have yet to be screened."
         )
-    own = {"steps": len(training), "families": training}
-    own["held_out"] = {"every": len(training), "episodes": 1, "families": held}
-    return f"# The benchmark, version {design.VERSION}.\n{tomlkit.dumps(own | design.SETTINGS)}"
+    tiers = dict(name.split("@") for name in members if "@" in name)
+    training, held = ([name.partition("@")[0] for name in side] for side in (training, held))
+    own = {
+        "steps": len(training),
+        "families": tomlkit.item(sorted(training)).multiline(True),
+        "family_tiers": tiers,
+        "held_out": {"episodes": 1, "families": tomlkit.item(sorted(held)).multiline(True)},
+    }
+    return (
+        f"# The benchmark for agents that train models, version {design.VERSION}.\n"
+        f"# examples/bench/screen.py writes it.\n{tomlkit.dumps(own | design.SETTINGS)}"
+    )
 
 
 @click.command()
-@click.argument(
-    "candidates", nargs=-1, type=click.Choice(list(design.KIND_OF)), metavar="[NAME]..."
-)
+@click.argument("candidates", nargs=-1, type=click.Choice(list(read())), metavar="[NAME]...")
 @click.option("--minutes", type=float, help="Start no measurement after this long.")
 @click.option("--facts", is_flag=True, help="Measure only what needs no model.")
 @click.option("--preset", "as_preset", is_flag=True, help="Print the benchmark's settings.")
@@ -194,7 +204,7 @@ def main(candidates: Sequence[str], minutes: float | None, facts: bool, as_prese
         return
     end = time.monotonic() + 60 * (float("inf") if minutes is None else minutes)
     trainer = aitai.RunPlugins(aitai.load_settings(**design.SETTINGS)).inner_trainer
-    rows = (row for name in candidates or design.KIND_OF for row in measure(name, trainer, facts))
+    rows = (row for name in candidates or read() for row in measure(name, trainer, facts))
     while time.monotonic() < end and (row := next(rows, None)):
         click.echo(f"{row['candidate']}, {row['what']}: {fmean(row['values']):.2f}", err=True)
     click.echo("\n".join(table()))

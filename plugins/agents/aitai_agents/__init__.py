@@ -6,6 +6,7 @@ from aitai import Agent, hookimpl
 from aitai_agents.coder import Coder
 from aitai_agents.controls import Noop, Random, Starter
 from aitai_agents.fixed import Fixed
+from aitai_agents.given import Given
 from aitai_agents.grid import Grid
 from aitai_agents.guided import Guided
 from aitai_agents.pilot_result import PilotResult
@@ -16,5 +17,5 @@ __all__ = ["PilotResult", "TurnByTurn"]
 
 @hookimpl
 def register_agents(register: Callable[[type[Agent]], None]) -> None:
-    for agent in (Coder, Guided, Noop, Starter, Random, Fixed, Grid):
+    for agent in (Coder, Guided, Noop, Starter, Random, Fixed, Given, Grid):
         register(agent)

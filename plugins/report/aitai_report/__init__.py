@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from aitai import Reporter, RunFolder, UsageError, hookimpl, options, terminal
+from aitai_report import ranking
 from aitai_report.seeds import AcrossSeeds
 from aitai_report.show_command import show
 
@@ -92,7 +93,7 @@ def report(
     project: str | None,
     as_json: bool,
 ) -> None:
-    """Write a page about a run, during it or after. With several runs, it compares them.
+    """Write a page about a run, during it or after. With several, it compares and ranks them.
 
     A RUN is the folder of a run or of an evaluation, or a zip archive of one.
     """
@@ -111,9 +112,12 @@ def report(
         if project:
             written["wandb"] = [exports.to_wandb(subject, project) for subject in subjects]
         pairs = row_by_row.pairs(subjects)
+        ranked = ranking.rankings((each.name, each.run.folder) for each in subjects)
     if as_json:
-        terminal.echo_json(written | ({"changes": [p.as_json() for p in pairs]} if pairs else {}))
+        found = {"changes": [pair.as_json() for pair in pairs], "rankings": ranked}
+        terminal.echo_json(written | {key: value for key, value in found.items() if value})
         return
+    ranking.show(ranked)
     for pair in pairs:
         terminal.echo(str(pair))
     for place in written.values():
@@ -126,6 +130,7 @@ def report(
 def register_reporters(register: Callable[[type[Reporter]], None]) -> None:
     register(HtmlReport)
     register(AcrossSeeds)
+    register(ranking.RoomGained)
 
 
 @hookimpl

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from aitai_report import arms, formats, rounds
+from aitai_report import arms, formats, ranking, rounds
 from aitai_report.arms import Sample
 from aitai_report.formats import counted, figure, listed, number
 from aitai_report.held_out import Samples
@@ -76,6 +76,9 @@ def held_out(subject: Subject, samples: Samples) -> Answer:
         return Answer(question, headline, text, tones[0] if len(set(tones)) == 1 else "unclear")
     if len(groups) == len(groups[0]) == 1:
         return Answer(question, f"Reward {figure(groups[0][0].arm().reward)}", text)
+    for found in ranking.rankings([(subject.name, subject.run.folder)]):
+        headline = f"Room gained {figure(found.standings[0].room_gained, digits=2)}"
+        return Answer(question, headline, f"Over {found.heading} {ranking.MEANING}")
     return Answer(question, "No lead was measured", text)
 
 

@@ -3,7 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from aitai_report import arms, figures, formats, held_out, rounds, row_by_row, sections, tables
+from aitai_report import (
+    arms,
+    figures,
+    formats,
+    held_out,
+    ranking,
+    rounds,
+    row_by_row,
+    sections,
+    tables,
+)
 from aitai_report.arms import Sample
 from aitai_report.formats import Json, Row, listed
 from aitai_report.intervals import Interval
@@ -28,6 +38,7 @@ def compare(subjects: Sequence[Subject]) -> Json:
     if any(curves.values()):
         charts.insert(0, figures.by_round(curves))
     cards = [
+        _ranking(subjects),
         _across_seeds(subjects),
         _overview(subjects),
         *row_by_row.cards(subjects),
@@ -40,6 +51,19 @@ def compare(subjects: Sequence[Subject]) -> Json:
         short = [name for name, curve in curves.items() if not curve]
         warnings += [f"{name} has no whole round of steps, and so no curve." for name in short]
     return {"warnings": warnings, "cards": sections.filled(cards)}
+
+
+def _ranking(subjects: Sequence[Subject]) -> Json:
+    rows: list[Row] = []
+    for found in ranking.rankings((subject.name, subject.run.folder) for subject in subjects):
+        rows.append([found.heading])
+        rows += [[*each.cells, formats.standing(each.behind)] for each in found.standings]
+    return formats.table(
+        "Ranking",
+        f"{ranking.MEANING} Only the rows under one heading compare. {formats.STANDING}",
+        ["run", "agent", "pilots>", "room gained>", "minus the first row's>"],
+        rows,
+    )
 
 
 def _across_seeds(subjects: Sequence[Subject]) -> Json:
