@@ -1,6 +1,6 @@
 """The benchmark's design: its candidates, who becomes a member, and which kinds are held out.
 
-All but `EASIER` was fixed before any candidate was screened, and the split reads no score.
+All of it was fixed before any candidate was screened, and the split reads no score.
 """
 
 from hashlib import sha256
@@ -80,9 +80,6 @@ KIND_OF = {f"{name}@standard": kind for name, kind in _OWN.items()} | {
 }
 """By candidate, as `--family` takes it."""
 
-EASIER = {f"{name}@standard": f"{name}@easy" for name in _OWN}
-"""Tried where the first is out of reach. This rule came during the screen, and moves no kind."""
-
 
 def held_out_kinds() -> list[str]:
     """`triage`'s, and the first other kind that has tools. Then others, to 1 candidate in 4.
@@ -98,9 +95,5 @@ def held_out_kinds() -> list[str]:
     return held
 
 
-def kind_of(candidate: str) -> str:
-    return KIND_OF[candidate.replace("@easy", "@standard")]
-
-
 def is_held_out(candidate: str) -> bool:
-    return kind_of(candidate) in held_out_kinds()
+    return KIND_OF[candidate] in held_out_kinds()

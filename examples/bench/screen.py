@@ -95,16 +95,13 @@ def read() -> dict[str, dict[str, Row]]:
     found: dict[str, dict[str, Row]] = {name: {} for name in design.KIND_OF}
     for line in RESULTS.read_text().splitlines() if RESULTS.exists() else ():
         row = json.loads(line)
-        found.setdefault(row["candidate"], {})[row["what"]] = row
-    for name, easier in design.EASIER.items():
-        if standing(name, found[name]) == "no gain":
-            found.setdefault(easier, {})
+        found[row["candidate"]][row["what"]] = row
     return found
 
 
 def written_job(name: str) -> tuple[str, Row] | None:
     """Its code, or "" for the starter's, and its settings."""
-    if name in design.EASIER:  # Its conversations are long, so batches of 8 leave few steps.
+    if "@" in name:  # Conversations with tools are long, so batches of 8 leave only a few steps.
         return "", {"supervised.batch_size": 2}
     if not hasattr(screen_job, bare := name.rpartition(":")[2]):
         return None
@@ -158,11 +155,11 @@ def measure(name: str, trainer: aitai.InnerTrainer, only_facts: bool) -> Iterato
 
 def table() -> Iterator[str]:
     yield "| Candidate | Kind | Side | Floor | Starter | Written | Standing |\n" + "|---" * 7 + "|"
-    for name, rows in sorted(read().items(), key=lambda pair: (design.kind_of(pair[0]), pair[0])):
+    for name, rows in sorted(read().items(), key=lambda pair: (design.KIND_OF[pair[0]], pair[0])):
         jobs = (rows[what]["values"] if what in rows else () for what in ("starter", "written"))
         scores = [f"{fmean(v):.2f}" if v else "" for v in (floor_of(rows) if rows else (), *jobs)]
         side = "held out" if design.is_held_out(name) else "training"
-        yield f"| {' | '.join([name, design.kind_of(name), side, *scores, standing(name, rows)])} |"
+        yield f"| {' | '.join([name, design.KIND_OF[name], side, *scores, standing(name, rows)])} |"
 
 
 def preset() -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from aitai import CallTool, Family, FamilySource, Item, Tier, UsageError, hookimpl, suggest
+from aitai import CallTool, Family, FamilySource, Item, Preset, Tier, UsageError, hookimpl, suggest
 from aitai_family_drills import numbers, situations, words
 from aitai_family_drills.material import Drill
 
@@ -63,3 +63,8 @@ def solve(query: dict[str, Any], call: CallTool) -> str:
 @hookimpl
 def register_family_sources(register: Callable[[type[FamilySource]], None]) -> None:
     register(Drills)
+
+
+@hookimpl
+def register_presets(register: Callable[[Preset], None]) -> None:
+    register(Preset.from_toml(Path(__file__).with_name("bench.toml")))
