@@ -67,38 +67,50 @@ def evaluate_agent(
 
     With `run`, they are played by its `checkpoints`: by default its first and its last.
     """
-    # A program that isn't confined could make the hidden items from a seed that it can guess.
-    plugins = RunPlugins(_seeded(settings) if RunPlugins(settings).agent.confined else settings)
     source = RunFolder.open(run) if run else None
-    own = source and plugins.agent.learns and plugins.agent.name == source.info.settings.agent
-    known = source.checkpoints() if source and own else {}
-    known[0] = settings.start
-    if unknown := [step for step in checkpoints if step not in known]:
-        steps = f"0 to {max(known)}" if len(known) > 1 else "only 0, as it starts"
-        raise UsageError(f"There is no checkpoint {unknown[0]}. This agent has {steps}.")
-    families = tuple(family.name for family in plugins.held_out_families)
-    places = tuple(map(plugins.place_of, families))
-    evaluation = settings.evaluation.model_copy(update={"confirm": False})
-    changes: dict[str, object] = {"families": places, "evaluation": evaluation}
-    has_rows = any(Path(p).is_absolute() and Path(p).suffix.lower() != ".py" for p in places)
-    if source and not has_rows and settings.task == source.info.settings.task:
-        changes["task"] = TaskSettings()  # The run's flags were for the rows that it trained on.
-    plugins = RunPlugins(plugins.settings.model_copy(update=changes))
+    plugins, chosen = _evaluation(settings, source, checkpoints)
 
     async def noted(controller: Controller) -> RunFolder:
         if source:
             note = EvaluationNote(
                 folder=Path(os.path.relpath(controller.folder.root, source.root)),
                 agent=plugins.agent.name,
-                families=families,
-                split=evaluation.split,
+                families=tuple(family.name for family in plugins.families),
+                split=settings.evaluation.split,
             )
             source.add_evaluation(note)
         return await run_phases(controller)
 
     out = out or (launch.new_run_path(source.root / "evals") if source else None)
-    chosen = {step: known[step] for step in sorted(checkpoints or (0, max(known)))}
     return launch.start_run(plugins, out, observer, noted, kind="evaluate", checkpoints=chosen)
+
+
+def plan_evaluation(settings: RunSettings, run: Path | None, checkpoints: Sequence[int]) -> Plan:
+    """What `evaluate_agent` would do, cost and lack."""
+    plugins, chosen = _evaluation(settings, RunFolder.open(run) if run else None, checkpoints)
+    return plan_of(plugins, launch.describe(plugins, "evaluate", chosen))
+
+
+def _evaluation(
+    settings: RunSettings, source: RunFolder | None, checkpoints: Sequence[int]
+) -> tuple[RunPlugins, dict[int, str | None]]:
+    """Its plugins, and the agent's weights by step."""
+    # A program that isn't confined could make the hidden items from a seed that it can guess.
+    plugins = RunPlugins(_seeded(settings) if RunPlugins(settings).agent.confined else settings)
+    own = source and plugins.agent.learns and plugins.agent.name == source.info.settings.agent
+    known = source.checkpoints() if source and own else {}
+    known[0] = settings.start
+    if unknown := [step for step in checkpoints if step not in known]:
+        steps = f"0 to {max(known)}" if len(known) > 1 else "only 0, as it starts"
+        raise UsageError(f"There is no checkpoint {unknown[0]}. This agent has {steps}.")
+    places = tuple(plugins.place_of(family.name) for family in plugins.held_out_families)
+    evaluation = settings.evaluation.model_copy(update={"confirm": False})
+    changes: dict[str, object] = {"families": places, "evaluation": evaluation}
+    has_rows = any(Path(p).is_absolute() and Path(p).suffix.lower() != ".py" for p in places)
+    if source and not has_rows and settings.task == source.info.settings.task:
+        changes["task"] = TaskSettings()  # The run's flags were for the rows that it trained on.
+    chosen = {step: known[step] for step in sorted(checkpoints or (0, max(known)))}
+    return RunPlugins(plugins.settings.model_copy(update=changes)), chosen
 
 
 def measure_baselines(settings: RunSettings, observer: Observer | None = None) -> list[Baseline]:

@@ -15,8 +15,9 @@ from aitai.store.records import RunInfo
 
 class Plan(Frozen):
     settings: RunSettings
+    kind: str = "train"
     families: tuple[str, ...] = ()
-    """The names of the families to train on."""
+    """The names of the families to train on, or to evaluate on."""
     episodes: int
     baselines: int
     expenses: tuple[Expense, ...]
@@ -50,6 +51,7 @@ def plan_of(plugins: RunPlugins, info: RunInfo, episodes: int | None = None) -> 
     expenses = [each for plugin in used for each in plugin.estimate(settings, episodes)]
     return Plan(
         settings=settings,
+        kind=info.kind,
         families=info.families,
         episodes=episodes,
         baselines=baselines,

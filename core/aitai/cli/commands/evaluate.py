@@ -1,5 +1,6 @@
 """`aitai eval`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import click
 import aitai.api as api
 from aitai.base.errors import UsageError
 from aitai.cli import options
-from aitai.cli.display import summary
+from aitai.cli.display import plan, summary
 from aitai.cli.display.watch import watching
 from aitai.controller import launch, several_seeds
 from aitai.controller.earlier_runs import adapter_place, inherited
@@ -45,6 +46,7 @@ from aitai.store.run_folder import RunFolder
 @click.option(
     "--out", type=options.PATH, help="Its folder.  [default: a new one in RUN/evals/ or runs/]"
 )
+@click.option("--dry-run", is_flag=True, help="Print the plan, its cost and what is missing.")
 @options.as_json
 def evaluate(
     run: Path | None,
@@ -55,6 +57,7 @@ def evaluate(
     sealed: bool,
     seeds: tuple[int, ...],
     out: Path | None,
+    dry_run: bool,
     as_json: bool,
     **values: Any,
 ) -> None:
@@ -65,7 +68,8 @@ def evaluate(
     if adapter and Path(adapter, "run.json").exists():
         raise UsageError(f"{adapter} is a run. Name it without --from: aitai eval {adapter}")
     held_out = {"families": families or None, "episodes": episodes}
-    settings = load_settings(
+    load = partial(
+        load_settings,
         base=inherited(RunFolder.open(run), values["agent"], families) if run else None,
         families=families,  # The run's own file would clash with a file of the same name.
         held_out={key: value for key, value in held_out.items() if value is not None},
@@ -74,6 +78,11 @@ def evaluate(
         seed=next(iter(seeds), None),
         **values,
     )
+    if dry_run:
+        plan.dry_run(load, as_json, partial(api.plan_evaluation, run=run, checkpoints=checkpoints))
+        plan.for_each(seeds, as_json)
+        return
+    settings = load()
     if len(seeds) > 1:
         with watching() as watcher:
 

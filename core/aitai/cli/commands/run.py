@@ -8,7 +8,7 @@ import click
 import aitai.api as api
 from aitai.base.errors import UsageError
 from aitai.cli import options
-from aitai.cli.display import output, plan, summary
+from aitai.cli.display import plan, summary
 from aitai.cli.display.watch import watching
 from aitai.controller import launch
 from aitai.controller.earlier_runs import adapter_place, settings_from
@@ -74,8 +74,7 @@ def run(
 
     if dry_run:
         plan.dry_run(load, as_json)
-        if len(seeds) > 1:
-            output.echo(f"That is for each of the {len(seeds)} seeds.", "bold", stderr=as_json)
+        plan.for_each(seeds, as_json)
         return
     if len(seeds) > 1:
         with watching() as watcher:

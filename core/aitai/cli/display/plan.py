@@ -1,7 +1,7 @@
 """What `--dry-run` prints, and what a paid run shows before it asks."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import aitai.api as api
 from aitai.base.errors import MissingPlugin
@@ -13,9 +13,11 @@ from aitai.settings import RunSettings
 _LABEL_WIDTH = 12
 
 
-def dry_run(load: Callable[[], RunSettings], as_json: bool) -> None:
+def dry_run(
+    load: Callable[[], RunSettings], as_json: bool, make: Callable[[RunSettings], Plan] = api.plan
+) -> None:
     try:
-        plan = api.plan(load())
+        plan = make(load())
     except MissingPlugin as error:
         missing = str(error).splitlines()
         if as_json:
@@ -36,10 +38,15 @@ def dry_run(load: Callable[[], RunSettings], as_json: bool) -> None:
     if plan.estimated_seconds:
         minutes = formats.counted(math.ceil(plan.estimated_seconds / 60), "minute")
         output.echo(f"Estimated time: about {minutes} on this machine, without downloads", "bold")
-    elif plan.settings.workflow:
+    elif plan.kind == plan.settings.workflow:
         output.echo("Estimated time: unknown, for this model on this backend", "bold")
     show_cost(plan)
     _show_missing(list(plan.missing))
+
+
+def for_each(seeds: Sequence[int], as_json: bool) -> None:
+    if len(seeds) > 1:
+        output.echo(f"That is for each of the {len(seeds)} seeds.", "bold", stderr=as_json)
 
 
 def fact_lines(facts: Mapping[str, str]) -> Iterator[str]:
@@ -57,7 +64,9 @@ def show_facts(facts: Mapping[str, str]) -> None:
 def _described(plan: Plan) -> dict[str, str]:
     settings, held_out = plan.settings, plan.settings.held_out
     plugins = RunPlugins(settings)
-    if workflow := plugins.workflow:
+    if plan.kind == "evaluate":
+        lines = {"agent": settings.agent}
+    elif workflow := plugins.workflow:
         lines = {workflow.name: workflow.describe(settings)}
     else:
         trainer = f", trained with {settings.outer_trainer}" if settings.outer_trainer else ""
@@ -66,7 +75,7 @@ def _described(plan: Plan) -> dict[str, str]:
             "steps": f"{settings.steps} of {settings.groups} x {settings.group_size} episodes",
         }
     lines["families"] = settings.listed(plan.families)
-    if held_out.every:
+    if held_out.every and plan.kind != "evaluate":
         names = [family.name for family in plugins.held_out_families]
         lines["held out"] = f"{settings.listed(names)}, every {held_out.every} steps"
     how = "replayed and not trained" if plan.replayed else f"trained with {settings.inner_trainer}"
