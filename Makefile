@@ -48,7 +48,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy hatch_build.py benchmarks scripts examples/adapt \
 		$(wildcard $(MEMBERS:%=%/aitai*) examples/*/aitai_*)
-	$(BIN)/mypy examples/bench
+	$(BIN)/mypy examples/bench/*.py
 	$(BIN)/lint-imports
 
 install: $(VENV)/.installed

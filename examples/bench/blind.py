@@ -26,7 +26,7 @@ JOBS: dict[str, screen.Row] = {
     "batches of 4": {"supervised.batch_size": 4},
     "batches of 4, half the rate": {"supervised.batch_size": 4, "supervised.lr": 8e-4},
     "twice the rate": {"supervised.lr": 3.2e-3},
-    "rank 32": {"trainer.model.lora.rank": 32, "trainer.model.lora.alpha": 64.0},
+    "rank 32": {"prime_rl.trainer.model.lora.rank": 32, "prime_rl.trainer.model.lora.alpha": 64.0},
 }
 """What each changes in the starter job."""
 

@@ -67,7 +67,8 @@ class Candidate:
             if code:
                 (job / "job_env.py").write_text(code)
             for key, value in (changes or {}).items():
-                job_format.override(job, key, value)
+                if not job_format.override(job, key, value):
+                    raise click.ClickException(f"{key} is no key of job.toml.")
             validation = job_format.validate(job, plugins.rules(family), plugins.sandbox)
             if not (validation.valid and validation.spec):
                 raise click.ClickException(f"{self.name}: {validation}")

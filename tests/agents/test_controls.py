@@ -59,3 +59,12 @@ def test_the_record_has_the_options_that_the_job_has(cli, dial):
         assert float(choices["lr"]) == parameters["trainer.optim.lr"]
         assert int(choices["max_steps"]) == parameters["max_steps"]
         assert int(choices["group_size"]) == parameters["orchestrator.group_size"]
+
+
+def test_an_evaluations_dry_run_counts_its_jobs_and_their_cost_and_starts_nothing(cli, tmp_path):
+    prices = ["model=m", "usd_per_million_input=1", "usd_per_million_output=5"]
+    flags = ["--preset=bench", "--agent=coder", *(f"--set=agents.coder.{p}" for p in prices)]
+    plan = json.loads(cli("eval", *flags, "--episodes=3", "--dry-run", "--json").stdout)
+    assert (plan["episodes"], plan["baselines"], plan["estimated_usd"]) == (30, 10, 3.0)
+    shown = cli("eval", *flags, "--dry-run").stdout
+    assert "up to 10," in shown and "steps" not in shown and not (tmp_path / "runs").exists()

@@ -161,6 +161,17 @@ def test_the_starter_spends_a_budget_and_a_chooser_can_still_name_its_steps(mult
     assert spec.parameters["supervised.max_steps"] == 13
 
 
+@pytest.mark.parametrize("cap", [3_000, 8_000, 20_000])
+def test_the_starters_batches_shrink_until_a_budget_pays_for_six(cap, tmp_path):
+    plugins = plugins_with(f"job.max_tokens={cap}", "tier=standard")
+    family = aitai.installed().family("calc_chain")
+    plugins.job_format.write_starter(tmp_path, family, "standard", plugins.rules(family), 0)
+    validation = plugins.job_format.for_family(family).validate(
+        tmp_path, plugins.rules(family), plugins.sandbox
+    )
+    assert validation.supervised_steps >= 5 and validation.supervised_tokens > cap * 5 / 6
+
+
 def test_long_rows_get_room(tmp_path):
     _, values = write_starter(plugins_with(), rows_family(9, "word " * 2500 + "{}"), tmp_path)
     assert values["seq_len"] > 2600

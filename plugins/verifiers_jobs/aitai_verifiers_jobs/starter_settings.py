@@ -17,6 +17,7 @@ GENERATED: dict[str, Value] = {
     keys.STEPS: 0,
     keys.LR: 2e-4,
 }
+FEWEST_BATCHES = 6
 # The same where `job.short` is off, so that stored runs and recorded tables keep their jobs.
 BOTH_STAGES = GENERATED | {keys.SUPERVISED_STEPS: 32, keys.SUPERVISED_BATCH: 4, keys.STEPS: 2}
 
@@ -63,7 +64,7 @@ def with_demonstrations(material: Material, rules: Rules) -> dict[str, Value]:
     if material.fixed:
         values |= _passes_over(len(material.lengths), batch, affordable, most_steps)
     elif rules.limits.short and rules.limits.max_tokens < JobLimits().max_tokens:
-        values[keys.SUPERVISED_STEPS] = _spending(affordable / batch, most_steps, rules)
+        values |= _spending(material, batch, most_steps, rules)
     else:
         values |= _shortened(values, affordable, most_steps)
     if keys.SEQ_LEN in rules.parameters:
@@ -90,11 +91,13 @@ def _passes_over(rows: int, batch: int, affordable: float, most_steps: int) -> d
     return {keys.SUPERVISED_STEPS: max(1, int(wanted / batch)), keys.SUPERVISED_BATCH: batch}
 
 
-def _spending(paid: float, most_steps: int, rules: Rules) -> Value:
-    """A cap below the default is a budget. `paid` is an estimate of the steps that it pays for."""
-    if paid < 2 * most_steps and rules.parameters[keys.SUPERVISED_STEPS].allows(keys.AUTO):
-        return keys.AUTO
-    return max(1, min(int(paid), most_steps))
+def _spending(material: Material, batch: int, most_steps: int, rules: Rules) -> dict[str, Value]:
+    """A cap below the default is a budget. Up to a batch stays unspent, so long ones shrink."""
+    while (paid := rules.limits.max_tokens / material.cost(batch)) < FEWEST_BATCHES and batch > 1:
+        batch -= 1
+    is_auto = paid < 2 * most_steps and rules.parameters[keys.SUPERVISED_STEPS].allows(keys.AUTO)
+    steps = keys.AUTO if is_auto else max(1, min(int(paid), most_steps))
+    return {keys.SUPERVISED_STEPS: steps, keys.SUPERVISED_BATCH: batch}
 
 
 def _shortened(values: dict[str, Value], affordable: float, most_steps: int) -> dict[str, Value]:
