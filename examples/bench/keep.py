@@ -31,7 +31,7 @@ def main(arm: str, runs: Sequence[Path]) -> None:
             lines.add(json.dumps(row, separators=(",", ":")))
             if episode.agent == "mcp":
                 place = table.HERE / "jobs" / arm / episode.family.rpartition(":")[2]
-                unwanted = shutil.ignore_patterns(aitai.DEV_PROMPTS, "__pycache__")
+                unwanted = shutil.ignore_patterns(aitai.DEV_PROMPTS, "__pycache__", ".*")
                 job = run.episode_folder(episode.id) / "job"
                 shutil.copytree(job, place, ignore=unwanted, dirs_exist_ok=True)
     aitai.write_text(table.RESULTS, "".join(f"{line}\n" for line in sorted(lines)))

@@ -156,3 +156,11 @@ def test_a_schedule_gets_a_warning_just_if_its_last_rate_is_zero(
         assert [problem.line for problem in job_toml.warnings(folder, spec)] == (
             [4] if idle else []
         )
+
+
+def test_a_schedule_in_a_job_with_no_rl_gets_a_warning(tmp_path):
+    rules = aitai.RunPlugins(aitai.load_settings(preset="bench")).rules(None)
+    text = f'model = "{rules.limits.models[0]}"\n[prime_rl]\ntrainer.scheduler.type = "linear"\n'
+    (tmp_path / "job.toml").write_text(text)
+    [warning] = job_toml.warnings(tmp_path, job_toml.check(tmp_path, rules)[0])
+    assert (warning.line, warning.severity) == (3, "warning") and "is for RL" in warning.message

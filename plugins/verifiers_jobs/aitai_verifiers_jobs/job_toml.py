@@ -12,6 +12,7 @@ from aitai_verifiers_jobs.parameters import (
     AUTO,
     MOST_REPLY_TOKENS,
     REPLY_TOKENS,
+    SCHEDULER,
     STEPS,
     SUPERVISED,
     SUPERVISED_STEPS,
@@ -73,11 +74,19 @@ def check(
 
 def warnings(folder: Path, spec: JobSpec) -> list[Problem]:
     """What a valid file's author probably didn't mean."""
-    if not (found := idle_last_step(spec.parameters)):
+    if found := idle_last_step(spec.parameters):
+        key, fix = found
+        message = (
+            "the schedule gives RL's last step a learning rate of 0, so that step teaches nothing"
+        )
+    elif (
+        spec.parameters.get(STEPS) == 0 and spec.parameters.get(SCHEDULER, "constant") != "constant"
+    ):
+        key, message = SCHEDULER, "the schedule is for RL, and this job has none"
+        fix = "Remove it. The supervised stage's rate always falls in a line to 0."
+    else:
         return []
-    key, fix = found
     line = _line_of(path_of(key), _lines(read_text(folder / FILE)))
-    message = "the schedule gives RL's last step a learning rate of 0, so that step teaches nothing"
     return [Problem(file=FILE, line=line, message=message, fix=fix, severity="warning")]
 
 
