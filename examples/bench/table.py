@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import aitai
-from aitai_report.ranking import room_gained
+from aitai_report.ranking import room_gained, unseen_score
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results.jsonl"
@@ -36,11 +36,6 @@ def read() -> Episodes:
     return found
 
 
-def score(episode: aitai.EpisodeRecord) -> float:
-    """A job that trained no model scores 0."""
-    return episode.post or 0.0
-
-
 def summary(episodes: Episodes) -> dict[str, Any]:
     bench = aitai.load_settings(preset="bench")
     families = bench.held_out.families
@@ -48,7 +43,7 @@ def summary(episodes: Episodes) -> dict[str, Any]:
         raise click.ClickException(f"{RESULTS.name} lacks {', '.join(lacking)}.")
 
     def by_family(
-        arms: Sequence[str], figure: Callable[[aitai.EpisodeRecord], float] = score
+        arms: Sequence[str], figure: Callable[[aitai.EpisodeRecord], float] = unseen_score
     ) -> list[float]:
         return [fmean(fmean(map(figure, episodes[arm][f])) for arm in arms) for f in families]
 

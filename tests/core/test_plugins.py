@@ -92,6 +92,7 @@ def test_the_core_names_no_plugin(repository):
     """Apart from names that are plain words too."""
     words = {"auto", "fixed", "full", "ledger", "local", "pilot", "priority", "random", "starter"}
     words |= {"command", "compact", "grid", "recorded", "rows", "search", "teach", "validation"}
+    words |= {"given"}
     entries = [entry for entry in aitai.installed().entries() if entry.kind != "commands"]
     names = {name for entry in entries for name in (entry.name, entry.distribution)}
     names = (names - words) | {"job.toml", "job_env.py"}

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import pytest
@@ -150,3 +151,15 @@ def test_tools_are_compared_with_the_evaluations(multi_hop):
 
     assert findings(get) == findings(gets) == [("error", "Define it as get(person, field).")]
     assert [severity for severity, _ in findings(search)] == ["warning", "warning"]
+
+
+@pytest.mark.slow
+def test_jobs_that_are_validated_at_once_all_get_their_tokenizer(tiny_model, fresh_processes):
+    """In a new process, where transformers has yet to be imported."""
+    program = (
+        "import sys, aitai; from concurrent.futures import ThreadPoolExecutor as Pool\n"
+        "from aitai_verifiers_jobs.sizes import syntax_of\n"
+        "trainer = aitai.RunPlugins(aitai.load_settings()).inner_trainer\n"
+        "assert all(Pool(5).map(syntax_of, [trainer] * 5, [sys.argv[1]] * 5))"
+    )
+    subprocess.run([sys.executable, "-c", program, str(tiny_model)], check=True)

@@ -55,13 +55,17 @@ class Ranking(Frozen):
         return f"{self.standings[0].room_gained.n} families. {about}"
 
 
-def room_gained(episode: EpisodeRecord) -> float:
-    """From 0 to 1. Hidden items that the job trained on are taken as right, and left out."""
-    if episode.post is None or episode.to_beat is None or not episode.n:
+def unseen_score(episode: EpisodeRecord) -> float:
+    """Hidden items that the job trained on are taken as right, and left out. No model scores 0."""
+    items, seen = episode.n or 0, (episode.overlap or 0) - (episode.sealed_overlap or 0)
+    if episode.post is None or seen >= items:
         return 0.0
-    seen = (episode.overlap or 0) - (episode.sealed_overlap or 0)
-    score = (episode.post * episode.n - seen) / (episode.n - seen) if seen < episode.n else 0.0
-    return (score - episode.to_beat) / (1 - episode.to_beat) if score > episode.to_beat else 0.0
+    return max(0.0, episode.post - (1 - episode.post) * seen / (items - seen))
+
+
+def room_gained(episode: EpisodeRecord) -> float:
+    score, floor = unseen_score(episode), episode.to_beat or 0.0
+    return (score - floor) / (1 - floor) if score > floor else 0.0
 
 
 def rankings(named: Iterable[tuple[str, RunFolder]]) -> list[Ranking]:

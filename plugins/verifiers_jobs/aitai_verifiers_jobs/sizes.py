@@ -1,6 +1,7 @@
 """How many tokens demonstrations take: by a model's own tokenizer, or else by an estimate."""
 
 import json
+import threading
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 from pathlib import Path
@@ -20,6 +21,9 @@ from aitai import (
     syntax_for,
 )
 
+# Jobs are validated on several threads, and transformers breaks if two import it at once.
+_LOADING = threading.Lock()
+
 
 class Size(NamedTuple):
     prompt: list[int]
@@ -33,7 +37,8 @@ def syntax_of(trainer: InnerTrainer, model: str) -> Syntax | None:
     if "/" not in model and not Path(model).is_dir():
         return None
     try:
-        found = trainer.tokenizer(model)
+        with _LOADING:
+            found = trainer.tokenizer(model)
         return syntax_for(found[0], trainer.tool_calls) if found else None
     except AitaiError:
         return None
