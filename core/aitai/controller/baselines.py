@@ -92,9 +92,10 @@ class Baselines:
     def _warn_if_extreme(self, family: str) -> None:
         best = max(baseline.scores.accuracy.value for baseline in self._known[family].values())
         floor = fmean(floor_of(self._known[family].values()))
-        # A workflow trains no agent, so its jobs need not differ. Its RL still needs a success.
-        shown_how = self._plugins.workflow and "supervised" in self._plugins.limits.stages
-        if shown_how or (best >= _HARD and floor <= _EASY):
+        # RL needs a success to learn from, and a supervised stage doesn't. A workflow trains no
+        # agent, so its jobs need not differ.
+        shown_how = "supervised" in self._plugins.limits.stages
+        if (shown_how or best >= _HARD) and (floor <= _EASY or self._plugins.workflow):
             return
         kind, other = ("easy", "harder") if floor > _EASY else ("hard", "easier")
         score = (

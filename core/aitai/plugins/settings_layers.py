@@ -91,6 +91,8 @@ def load_settings(
     ):
         if name:
             registry.get(kind, name)
+    if settings.agent and (weights := registry.get("agents", settings.agent).weights):
+        settings = settings.model_copy(update={"agent_weights": settings.start or str(weights)})
     for name in settings.reward.weights:
         registry.get("rewards", name)
     for each in map(family, settings.all_families):

@@ -31,7 +31,8 @@ def imitate_command(
 ) -> None:
     """Give the coder a supervised start, from the scored episodes of any agent.
 
-    The result is a run, which `aitai run --from`, `eval` and `export` take.
+    A RUN may also be a file of written episodes. The result is a run, which `aitai run --from`,
+    `eval` and `export` take.
     """
     if values["model"] and Path(values["model"]).is_dir():
         values["model"] = str(Path(values["model"]).absolute())

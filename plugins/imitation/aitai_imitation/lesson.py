@@ -10,9 +10,8 @@ _FILE = "lessons.jsonl"
 
 class Lesson(Frozen):
     agent: str | None
-    """The teacher. None for a job that was given to `aitai job run`."""
+    """The teacher, or the file of a written episode. None for a job given to `aitai job run`."""
     family: str
-    reward: float
     turns: Literal["own", "rewritten"]
     """Whether it has the teacher's own turns, or only writes the teacher's job and submits it."""
     conversation: Demonstration

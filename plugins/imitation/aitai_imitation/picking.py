@@ -15,6 +15,10 @@ class Picked(NamedTuple):
     episode: Episode
     """The same episode, with the brief that the student would get."""
 
+    @property
+    def name(self) -> str:
+        return f"{self.run.root.name}/{self.record.id}"
+
 
 def episodes_of(run: RunFolder, plugins: RunPlugins, families: Sequence[str]) -> Iterator[Picked]:
     """A run's scored episodes. A family that is held out counts only if `families` names it."""

@@ -6,7 +6,8 @@ again in a real episode of the student's, and its job is validated again. Nothin
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from aitai import (
@@ -21,11 +22,13 @@ from aitai import (
     Request,
     Result,
     RunFolder,
+    RunPlugins,
     ToolCall,
     Work,
 )
 from aitai_imitation.lesson import Lesson
 from aitai_imitation.picking import Picked
+from aitai_imitation.written import Written
 
 _WRITING_TOOLS = ("write_file", "edit_file")
 
@@ -42,24 +45,33 @@ class _Script:
         return Reply(message=turn)
 
 
-async def lesson_of(picked: Picked) -> Lesson | None:
+async def lesson_of(taught: Picked | Written) -> Lesson | None:
     """The teacher's own turns if they lead to its job. Otherwise, turns that write that job.
 
     None if the job isn't valid under the student's settings.
     """
-    record = picked.record
-    turns = [each for each in picked.run.transcript(record.id) if each.tool_calls]
-    wrote = any(call.name in _WRITING_TOOLS for turn in turns for call in turn.tool_calls)
-    own = await _rehearse(picked, turns) if wrote else None
-    if (conversation := own or await _rehearse(picked, None)) is None:
+    if isinstance(taught, Written):
+        teacher: str | None = taught.name.rpartition(":")[0]
+        conversation = own = await _rehearse_written(taught)
+    else:
+        teacher, said = taught.record.agent, taught.run.transcript(taught.record.id)
+        turns = [each for each in said if each.tool_calls]
+        wrote = any(call.name in _WRITING_TOOLS for turn in turns for call in turn.tool_calls)
+        own = await _rehearse(taught, turns) if wrote else None
+        conversation = own or await _rehearse(taught, None)
+    if conversation is None:
         return None
-    return Lesson(
-        agent=record.agent,
-        family=record.family,
-        reward=record.reward or 0,
-        turns="own" if own else "rewritten",
-        conversation=conversation,
-    )
+    family, how = taught.episode.brief.family, "own" if own else "rewritten"
+    return Lesson(agent=teacher, family=family, turns=how, conversation=conversation)
+
+
+async def _rehearse_written(written: Written) -> Demonstration | None:
+    async def untrained(work: Work) -> Result:
+        raise _NeedsTraining
+
+    with _stage(written.plugins, untrained) as (folder, writing):
+        opened = writing.open(written.episode, written.baselines)
+        return await _play(folder, writing, opened, written.turns)
 
 
 async def _rehearse(picked: Picked, turns: Sequence[Message] | None) -> Demonstration | None:
@@ -70,25 +82,40 @@ async def _rehearse(picked: Picked, turns: Sequence[Message] | None) -> Demonstr
             return result
         raise _NeedsTraining
 
-    with tempfile.TemporaryDirectory(prefix="aitai-") as root:
-        folder = RunFolder(root)
+    with _stage(picked.plugins, stored_result) as (folder, writing):
         for pilot in run.pilots(name):
             source, copy = (each.pilot_folder(name, pilot.name) for each in (run, folder))
             shutil.copytree(source, copy)
-        ledger = Ledger(folder, None)
-        writing = JobWriting(picked.plugins, folder, ledger, stored_result, lambda *_: None)
         baselines = {b.model.name: b for b in run.baselines() if b.family == picked.record.family}
         opened = writing.open(picked.episode, baselines)
         script = _with_its_tools(turns, opened) if turns else _writing(run.job(name), opened)
-        try:
-            submission = await writing.write(opened, _Script(list(script)))
-        except (_NeedsTraining, UnicodeDecodeError):  # The student can write only text.
-            return None
-        if submission.job is None or _differing_files(run.job(name), opened):
-            return None
-        opening = opened.brief.messages
-        rest = folder.transcript(name)[len(opening) : -1]  # No reply follows the last result.
-        return Demonstration(prompt=opening, messages=tuple(rest), tools=opened.tools)
+        conversation = await _play(folder, writing, opened, script)
+        return None if _differing_files(run.job(name), opened) else conversation
+
+
+@contextmanager
+def _stage(
+    plugins: RunPlugins, result_of: Callable[[Work], Awaitable[Result]]
+) -> Iterator[tuple[RunFolder, JobWriting]]:
+    """A folder to play one episode in. `result_of` answers for the pool."""
+    with tempfile.TemporaryDirectory(prefix="aitai-") as root:
+        folder = RunFolder(root)
+        yield folder, JobWriting(plugins, folder, Ledger(folder, None), result_of, lambda *_: None)
+
+
+async def _play(
+    folder: RunFolder, writing: JobWriting, opened: OpenEpisode, turns: Iterable[Message]
+) -> Demonstration | None:
+    try:
+        submission = await writing.write(opened, _Script(list(turns)))
+    except (_NeedsTraining, UnicodeDecodeError):  # The student can write only text.
+        return None
+    if submission.job is None:
+        return None
+    opening = opened.brief.messages
+    # No reply follows the last result.
+    rest = folder.transcript(opened.episode.id)[len(opening) : -1]
+    return Demonstration(prompt=opening, messages=tuple(rest), tools=opened.tools)
 
 
 class _NeedsTraining(Exception):

@@ -15,16 +15,18 @@ from aitai import (
     TaskSettings,
     UsageError,
     installed,
+    load_run_settings,
     load_settings,
     map_concurrently,
     require_no_event_loop,
     start_run,
     suggest,
 )
-from aitai_imitation import lesson, picking, rehearsal
+from aitai_imitation import lesson, picking, rehearsal, written
 from aitai_imitation.lesson import Lesson
 from aitai_imitation.picking import Picked
 from aitai_imitation.workflow import Imitate
+from aitai_imitation.written import Written
 
 PASSES = 3
 _GROUP_SIZE = 8
@@ -49,7 +51,8 @@ def imitate(
 ) -> RunFolder:
     """Train `model` to play the coder as the agents of `runs` did. `settings_from` goes on from it.
 
-    `best` keeps each brief's best episode alone. `values` are as for `load_settings`.
+    A file in `runs` holds written episodes. `best` keeps each brief's best episode alone.
+    `values` are as for `load_settings`.
     """
     observer = observer or Observer()
     settings, lessons = prepare(runs, observer, best=best, families=families, model=model, **values)
@@ -75,28 +78,33 @@ def prepare(
     **values: Any,
 ) -> tuple[RunSettings, list[Lesson]]:
     require_no_event_loop()
-    teachers = [RunFolder.open(run) for run in runs]
-    known = {record.family for run in teachers for record in run.episodes()}
-    for name in set(families) - known:
-        raise UsageError(f"These runs have no episode of {name}. {suggest(name, known)}")
+    files = [Path(each) for each in runs if Path(each).is_file()]
+    if files and best:
+        raise UsageError(f"--best needs rewards, and the episodes of {files[0]} have none.")
+    teachers = [RunFolder.open(each) for each in runs if Path(each) not in files]
+    rules = teachers[0].info.settings if teachers else load_run_settings(**values)
+    student = _student(rules, model, values)
+    RunPlugins(student).require_confinement("The teachers' jobs are validated again")
     picked: list[Picked] = []
     for run in teachers:
         own = run.info.settings
-        student = _student(own, model, values).model_copy(
-            update={key: getattr(own, key) for key in _SCHEDULE}
-        )
-        plugins = RunPlugins(student)
-        plugins.require_confinement("The teachers' jobs are validated again")
+        schedule = {key: getattr(own, key) for key in _SCHEDULE}
+        plugins = RunPlugins(_student(own, model, values).model_copy(update=schedule))
         picked += picking.episodes_of(run, plugins, families)
-    if not picked:
+    taught: list[Picked | Written] = [
+        *(picking.best_of_each_brief(picked) if best else picked),
+        *written.episodes_of(files, student, families, observer),
+    ]
+    known = {record.family for run in teachers for record in run.episodes()}
+    known |= {each.episode.brief.family for each in taught}
+    for name in set(families) - known:
+        raise UsageError(f"There is no episode of {name} to imitate. {suggest(name, known)}")
+    if not taught:
         raise UsageError(
-            "These runs have no scored episode to imitate. Those of a held-out family count only "
-            "if --family names it."
+            "There is no episode to imitate. A run's must be scored, and those of a held-out "
+            "family count only if --family names it."
         )
-    lessons = asyncio.run(
-        _lessons(picking.best_of_each_brief(picked) if best else picked, observer)
-    )
-    return _on_its_families(_student(teachers[0].info.settings, model, values), picked), lessons
+    return _on_its_families(student, taught), asyncio.run(_lessons(taught, observer))
 
 
 def plan(settings: RunSettings, lessons: Sequence[Lesson]) -> dict[str, Any]:
@@ -114,10 +122,12 @@ def plan(settings: RunSettings, lessons: Sequence[Lesson]) -> dict[str, Any]:
 def _student(teacher: RunSettings, model: str | None, values: dict[str, Any]) -> RunSettings:
     """The teacher's rules for jobs, under the user's settings. A run that goes on inherits them."""
     base = teacher.model_dump(include=_SHARED)
-    base |= {"agent": "coder", "steps": PASSES, "group_size": _GROUP_SIZE}
+    base |= {"agent": "coder", "group_size": _GROUP_SIZE}
     base["outer_trainer"] = installed().default("outer_trainers")
     base["episode"]["shared_seed"] = True
     base["evaluation"] |= {"split": "eval", "confirm": True, "floor": True}
+    # The steps of a preset or a config are those of RL.
+    values = values | {"overrides": [f"steps={PASSES}", *values.get("overrides", ())]}
     settings = load_settings(base=RunSettings.model_validate(base), **values)
     changes: dict[str, Any] = {"workflow": Imitate.name, "agent": "coder"}
     changes["held_out"] = settings.held_out.model_copy(update={"every": 0})
@@ -127,17 +137,18 @@ def _student(teacher: RunSettings, model: str | None, values: dict[str, Any]) ->
     return settings.model_copy(update=changes)
 
 
-def _on_its_families(student: RunSettings, picked: Sequence[Picked]) -> RunSettings:
+def _on_its_families(student: RunSettings, taught: Sequence[Picked | Written]) -> RunSettings:
     """A run has one set of flags for files of rows, so it takes the files of one teacher."""
     places: dict[str, str] = {}
     task: TaskSettings | None = None
-    for each in picked:
-        place, flags = each.plugins.place_of(each.record.family), each.plugins.settings.task
+    for each in taught:
+        family = each.episode.brief.family
+        place, flags = each.plugins.place_of(family), each.plugins.settings.task
         has_rows = Path(place).is_absolute() and Path(place).suffix.lower() != ".py"
         task = task or (flags if has_rows else None)
         if not has_rows or flags == task:
-            places.setdefault(each.record.family, place)
-    tiers = {each.record.family: each.record.tier for each in picked}
+            places.setdefault(family, place)
+    tiers = {each.episode.brief.family: each.episode.brief.tier for each in taught}
     changes = {
         "families": tuple(places.values()),
         "family_tiers": {name: tier for name, tier in tiers.items() if tier != student.tier},
@@ -146,24 +157,24 @@ def _on_its_families(student: RunSettings, picked: Sequence[Picked]) -> RunSetti
     return student.model_copy(update=changes)
 
 
-async def _lessons(picked: Sequence[Picked], observer: Observer) -> list[Lesson]:
+async def _lessons(taught: Sequence[Picked | Written], observer: Observer) -> list[Lesson]:
     done = 0
 
-    async def one(each: Picked) -> Lesson | None:
+    async def one(each: Picked | Written) -> Lesson | None:
         nonlocal done
         found = await rehearsal.lesson_of(each)
         done += 1
-        progress = Progress(stage="validating", done=done, total=len(picked), note=each.record.id)
+        progress = Progress(stage="validating", done=done, total=len(taught), note=each.name)
         observer.on_progress("lessons", progress)
         return found
 
-    found = await map_concurrently(one, picked, _AT_ONCE)
+    found = await map_concurrently(one, taught, _AT_ONCE)
     observer.on_progress("lessons", Progress(stage="done"))
-    pairs = zip(picked, found, strict=True)
-    if invalid := [f"{each.run.root.name}/{each.record.id}" for each, made in pairs if not made]:
+    pairs = zip(taught, found, strict=True)
+    if invalid := [each.name for each, made in pairs if not made]:
         cause = f"The student couldn't submit the job of {', '.join(invalid[:5])}"
         cause += f" and {len(invalid) - 5} more" if len(invalid) > 5 else ""
-        if len(invalid) == len(picked):
+        if len(invalid) == len(taught):
             raise UsageError(f"{cause}. Its settings must allow the teachers' models and steps.")
         observer.on_warning(f"{cause}. They are left out.")
     return [each for each in found if each]

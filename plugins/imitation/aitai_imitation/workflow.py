@@ -3,7 +3,8 @@
 import math
 import random
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
@@ -12,6 +13,7 @@ from pydantic import Field
 import aitai
 from aitai import (
     Controller,
+    Demonstration,
     Progress,
     RunFolder,
     RunSettings,
@@ -55,7 +57,7 @@ class Imitate(Workflow):
             batches = math.ceil(len(lessons) / size)
             for step in controller.steps:
                 rng = random.Random(derive_seed(controller.seed, "lessons", step))
-                order, losses = rng.sample(lessons, len(lessons)), list[float]()
+                order, losses = _shuffled(lessons, rng), list[float]()
                 for n in range(batches):
                     lr = self.settings.lr * (1 - ((step - 1) * batches + n) / (passes * batches))
                     losses.append(await student.learn(order[n * size : (n + 1) * size], lr))
@@ -96,3 +98,11 @@ class Imitate(Workflow):
             place = shlex.quote(terminal.formats.path(run.root))
             terminal.echo(f"Measure it: aitai eval {place} --checkpoint {len(found['losses'])}")
             terminal.echo(f"Train it on by RL: aitai run --from {place} --steps 10")
+
+
+def _shuffled(lessons: Sequence[Demonstration], rng: random.Random) -> list[Demonstration]:
+    """Those with one brief stay together, since a batch computes what they share only once."""
+    by_brief: dict[object, list[Demonstration]] = defaultdict(list)
+    for lesson in rng.sample(lessons, len(lessons)):
+        by_brief[lesson.prompt].append(lesson)
+    return [lesson for group in by_brief.values() for lesson in group]

@@ -5,12 +5,13 @@ import io
 import shutil
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -200,10 +201,16 @@ async def _play(
     batch: list[Weighted] = []
     for group in groups:
         ids = [episode.id for episode in group if episode.id in rewards]
-        advantages = group_advantages([rewards[each] for each in ids])
+        earned = [rewards[each] for each in ids]
+        advantages = group_advantages(ranks(earned) if settings.advantages == "rank" else earned)
         for each, advantage in zip(ids, advantages, strict=True) if any(advantages) else ():
             batch += [(line.root, advantage) for line in read_lines(paths[each], _Line)]
     return batch
+
+
+def ranks(rewards: Sequence[float]) -> list[float]:
+    """The share of its group that each reward beats. A tie counts as half."""
+    return [fmean((own > other) + (own == other) / 2 for other in rewards) for own in rewards]
 
 
 def _save(adapter: Any, optimizer: torch.optim.Optimizer, folder: Path) -> None:

@@ -14,6 +14,8 @@ from aitai.plugins.interfaces.plugin import Plugin
 class Agent(Plugin, ABC):
     learns: bool = False
     """Whether it has a model for the outer trainer to update."""
+    weights: ClassVar[Path | None] = None
+    """The adapter that it starts from, unless a run names another."""
     starts_from: ClassVar[Literal["starter", "template"]] = "starter"
     """What its workspace holds at first."""
     writes_code: ClassVar[bool] = True
