@@ -46,9 +46,10 @@ device-check: $(VENV)/.dev
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy hatch_build.py benchmarks scripts examples/adapt \
+	$(BIN)/mypy hatch_build.py benchmarks scripts \
 		$(wildcard $(MEMBERS:%=%/aitai*) examples/*/aitai_*)
 	$(BIN)/mypy examples/bench/*.py
+	$(BIN)/mypy examples/writer/*.py
 	$(BIN)/lint-imports
 
 install: $(VENV)/.installed

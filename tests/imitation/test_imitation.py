@@ -155,3 +155,54 @@ def test_which_episodes_are_taken(teach, cli):
     assert refused.exit_code == 2 and "held-out" in refused.stderr and not Path("start").exists()
     planned = cli("imitate", held_out, "--family=triage", "--dry-run", "--json")
     assert json.loads(planned.stdout)["lessons"] == 1
+
+
+def written(percent, family="multi_hop", first=()):
+    write = {"path": "job.toml", "content": files(percent)["job.toml"]}
+    made = [*first, {"name": "write_file", "arguments": write}, {"name": "submit_job"}]
+    return json.dumps({"family": family, "calls": made})
+
+
+def test_written_episodes_are_played_for_real_and_no_job_is_trained(dial):
+    slip = {"name": "write_file", "arguments": {"path": "job.toml", "content": "model = 7"}}
+    lines = [written(70, first=[slip, {"name": "submit_job"}]), "", *[written(30)] * 4]
+    lines += [written(30, "ledger@standard"), written(30, "triage"), written(500)]
+    Path("mine.jsonl").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    warned = []
+
+    class Hears(aitai.Observer):
+        def on_warning(self, message):
+            warned.append(message)
+
+    rules = ["job.models=m", "job.max_steps=80", "evaluation.items=10"]
+    values = {"best": False, "families": (), "model": None, "overrides": rules}
+    settings, found = starting.prepare(["mine.jsonl"], Hears(), **values)
+    assert [each.family for each in found] == ["multi_hop"] * 5 + ["ledger"] and not dial
+    assert settings.families == ("multi_hop", "ledger") and settings.tier_of("ledger") == "standard"
+    assert any("mine.jsonl:9" in message for message in warned), "its job has too many steps"
+    repaired = found[0].conversation
+    assert "not valid" in repaired.messages[3].content and "0.500" in repaired.prompt[1].content
+    assert len({each.conversation.prompt for each in found}) == 3, "four share a brief"
+
+
+@pytest.mark.parametrize(
+    ("text", "flag", "message"),
+    [
+        (written(30) + "\n{", "--json", "line 2: Invalid JSON"),
+        ('{"family": "ledger"}', "--json", "line 1: calls: Field required"),
+        (written(30, "legder"), "--json", "ledger"),
+        ("", "--json", "no episode to imitate"),
+        (written(30), "--best", "--best needs rewards"),
+    ],
+)
+def test_a_faulty_file_of_episodes_is_refused_with_its_cause(cli, text, flag, message):
+    Path("mine.jsonl").write_text(text)
+    done = cli("imitate", "mine.jsonl", flag, "--out=start")
+    assert done.exit_code == 2 and message in done.stderr and not Path("start").exists()
+
+
+def test_the_steps_of_a_preset_are_not_taken_for_passes(teach, cli):
+    teacher = teach(job(70), SUBMIT, episodes=1)
+    flags = ["--preset=laptop", "--set=job.models=m", "--set=job.max_steps=80"]
+    planned = cli("imitate", teacher, *flags, "--dry-run", "--json")
+    assert json.loads(planned.stdout)["passes"] == starting.PASSES

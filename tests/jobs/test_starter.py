@@ -62,7 +62,7 @@ def rows_family(count, prompt="Row {}", **changes):
 
 
 @pytest.mark.parametrize("stages", ["rl", "supervised", "supervised,rl"])
-@pytest.mark.parametrize("preset", ["demo", "quick", "laptop", None])
+@pytest.mark.parametrize("preset", ["quick", "laptop", None])
 @pytest.mark.parametrize("fixed", [False, True], ids=["generated", "rows"])
 def test_any_options_apply_together_and_give_the_job_that_they_name(
     preset, stages, fixed, multi_hop, tmp_path

@@ -60,6 +60,11 @@ class VerifiersJobs(JobFormat):
 
     settings: Settings
 
+    def __init__(self, settings: aitai.Settings | None = None) -> None:
+        super().__init__(settings)
+        self._syntaxes: dict[str, Syntax | None] = {}
+        """By model. The copies that `for_family` makes share it."""
+
     def missing(self, run: RunSettings) -> list[str]:
         recipes = self.settings.recipes
         return menu.faults(recipes, aitai.RunPlugins(run).rules(None)) if recipes else []
@@ -96,7 +101,9 @@ class VerifiersJobs(JobFormat):
             is_read = self.run_settings.agent and plugins.agent.writes_code
             if not is_read and self.is_shipped(folder, self._family):
                 return None
-            return sizes.syntax_of(plugins.trainer_of(model), model)
+            if model not in self._syntaxes:
+                self._syntaxes[model] = sizes.syntax_of(plugins.trainer_of(model), model)
+            return self._syntaxes[model]
 
         return probe.validate(folder, rules, sandbox, self._subject(rules.tier), syntax)
 

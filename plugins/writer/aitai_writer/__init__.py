@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from aitai import Agent, AitaiError, Brief, Choice, Policy, Preset, RunSettings, hookimpl
+from aitai import Agent, AitaiError, Brief, Choice, Policy, Preset, Reporter, RunSettings, hookimpl
+from aitai_writer.showing import LastStep
 
 _HERE = Path(__file__).parent
 
@@ -34,4 +35,12 @@ def register_agents(register: Callable[[type[Agent]], None]) -> None:
 
 @hookimpl
 def register_presets(register: Callable[[Preset], None]) -> None:
-    register(Preset.from_toml(_HERE / "writer.toml"))
+    register(training := Preset.from_toml(_HERE / "writer.toml"))
+    one_step = {"agent": "writer", "steps": 1, "overlap": 0, "families": ["drills:drop_repeats"]}
+    about = "What `make run` runs: the agent `writer` trains for one more step."
+    register(Preset(name="demo", description=about, values=training.values | one_step))
+
+
+@hookimpl
+def register_reporters(register: Callable[[type[Reporter]], None]) -> None:
+    register(LastStep)
