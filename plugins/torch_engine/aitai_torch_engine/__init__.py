@@ -185,7 +185,7 @@ class TorchOuterTrainer(OuterTrainer):
     async def models(self, weights: str | None) -> AsyncIterator[Callable[[], Policy]]:
         from aitai_torch_engine import outer
 
-        with outer.agent(self.settings, weights) as (base, _):
+        with outer.agent(self.settings, weights) as (base, _), base.sampling():
             yield outer.policies(base, self.settings)
 
     @asynccontextmanager

@@ -131,11 +131,12 @@ def learner(run: RunControl, settings: OuterSettings) -> Iterator[Learner]:
 async def train(run: RunControl, settings: OuterSettings) -> None:
     ahead = run.settings.overlap
     settled = asyncio.Event()  # Clear while an update runs.
-    settled.set()
-    with learner(run, settings) as learning:
+    with learner(run, settings) as learning, ExitStack() as between_updates:
         base, optimizer = learning.base, learning.optimizer
         async with StepPipeline[list[Weighted]](run.steps, ahead) as pipeline:
             for step in run.steps:
+                between_updates.enter_context(base.sampling())
+                settled.set()
                 try:
                     batch = await pipeline.result(
                         step, partial(_play, run, base, settings, settled)
@@ -143,9 +144,9 @@ async def train(run: RunControl, settings: OuterSettings) -> None:
                     if ahead:
                         await run.agents_done()
                     settled.clear()
+                    between_updates.close()
                     update = partial(grpo.update, max_norm=settings.max_norm, stale=ahead > 0)
                     metrics = await in_a_thread(base, partial(update, base, optimizer, batch))
-                    settled.set()
                 except Diverged as error:
                     raise AitaiError(
                         f"The agent diverged at step {step}: {error}. "

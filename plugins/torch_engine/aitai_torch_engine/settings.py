@@ -28,7 +28,7 @@ class EngineSettings(Settings):
     lookahead: int = Field(default=4, ge=0)
     """Guessed tokens that a reply may check in one pass. They save passes, and change no odds."""
     merge_adapters: bool = True
-    """Whether a job's model of up to 1.5 GB samples from a faster copy, merged if float32."""
+    """Whether a model of up to 1.5 GB samples from a faster copy, merged if float32."""
     share_cores: Literal["never", "scoring", "always"] = "scoring"
     """When a job uses fewer threads on a busy CPU. That is faster, and can change the rounding."""
 
