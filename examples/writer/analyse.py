@@ -3,9 +3,11 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from statistics import fmean
+from pathlib import Path
+from statistics import fmean, geometric_mean
 from typing import Any
 
+import chart
 import click
 import estimates
 import keep
@@ -27,6 +29,21 @@ ARMS = {
     "blind": "The best task-blind job",
     "one_shot": "A large model, in one shot",
     "pilots": "A large model, with two pilots",
+}
+CLAIMS = {
+    "reward_rise": "Reward in the last quarter of the steps, over the first",
+    "lead_over_start": "Held-out reward, over the agent before RL",
+    "lead_over_blind": "Held-out reward, over the best task-blind job",
+}
+BY_QUARTER = {
+    "Reward": "{reward:.3f}",
+    "Valid jobs": "{valid:.0%}",
+    "Valid at the first attempt": "{valid_at_once:.0%}",
+    "Valid jobs: their score": "{score_of_valid:.2f}",
+    "Valid jobs: with SmolLM2": "{newer_model:.0%}",
+    "Valid jobs: mean batch size": "{batch_size:.1f}",
+    "Valid jobs: learning rate, as a geometric mean": "{lr:.4f}",
+    "Valid jobs: with a scratchpad": "{scratchpad:.0%}",
 }
 
 Figure = Callable[[Row], float]
@@ -83,7 +100,7 @@ def held_out(rows: Sequence[Row]) -> Arms:
     for line in (keep.HERE.parent / "bench/results.jsonl").read_text().splitlines():
         if (kept := json.loads(line))["arm"] in arms:
             tokens = (kept["tokens"] or 0) * max(1, len(kept["pilots"]))
-            row = Row(arm="trained", seed=0, episode=kept["episode"], tokens=tokens)
+            row = Row(arm=kept["arm"], seed=0, episode=kept["episode"], tokens=tokens)
             arms[kept["arm"]].append(row)
 
     def rewarded(row: Row) -> Row:
@@ -101,27 +118,100 @@ def held_out(rows: Sequence[Row]) -> Arms:
 
 
 def described(rows: Sequence[Row]) -> dict[str, float]:
-    valid = [row for row in rows if is_valid(row)]
     return {
         "episodes": len(rows),
         "reward": fmean(map(reward, rows)),
-        "valid": len(valid) / len(rows),
+        "valid": fmean(map(is_valid, rows)),
         "valid_at_once": fmean(map(is_valid_at_once, rows)),
-        "score": fmean(map(score, valid)) if valid else 0.0,
+        "score": fmean(map(score, rows)),
+    }
+
+
+def habits(rows: Sequence[Row]) -> dict[str, float]:
+    """What the valid jobs were like."""
+    jobs = [row for row in rows if is_valid(row)]
+    given = [row.episode.parameters or {} for row in jobs]
+    return {
+        "score_of_valid": fmean(map(score, jobs)),
+        "newer_model": fmean(row.episode.model == NEWER_MODEL for row in jobs),
+        "batch_size": fmean(float(each["supervised.batch_size"]) for each in given),
+        "lr": geometric_mean(float(each["supervised.lr"]) for each in given),
+        "scratchpad": fmean("{work}" in row.program for row in jobs),
     }
 
 
 def summary(rows: Sequence[Row]) -> dict[str, Any]:
     training, arms = [row for row in rows if row.arm == "training"], held_out(rows)
-    parts = quarters(training)
+    parts, families = quarters(training), sorted({row.episode.family for row in arms["trained"]})
+    scores = {arm: grid(own, score).mean(1) for arm, own in arms.items()}
     return {
         "steps": max(row.episode.step for row in training),
         "agent_seeds": len({row.seed for row in training}),
-        "held_out_families": len({row.episode.family for row in arms["trained"]}),
+        "held_out_families": len(families),
         "valid_share": fmean(map(is_valid, arms["trained"])),
         "reward_rise": lead(parts[-1], parts[0]),
         "lead_over_start": lead(arms["trained"], arms["start"]),
         "lead_over_blind": lead(arms["trained"], arms["blind"]),
-        "quarters": list(map(described, parts)),
-        "arms": {arm: described(own) for arm, own in arms.items()},
+        "quarters": [described(part) | habits(part) for part in parts],
+        "arms": {
+            arm: described(own) | {"behind_trained": lead(arms["trained"], own)}
+            for arm, own in arms.items()
+        },
+        "scores": {
+            family: {arm: scores[arm][place] for arm in ARMS}
+            for place, family in enumerate(families)
+        },
     }
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(cells)} |" for cells in (headers, *rows)]
+    return "\n".join([lines[0], "|---" * len(headers) + "|", *lines[1:]])
+
+
+def tables(found: dict[str, Any]) -> Iterator[str]:
+    def signed(figure: dict[str, float]) -> str:
+        return "{value:+z.3f} [{low:+z.3f}, {high:+z.3f}]".format_map(figure)
+
+    claims = [(f"`{key}`", text, signed(found[key])) for key, text in CLAIMS.items()]
+    share = ("`valid_share`", "Valid jobs, on held-out families", f"{found['valid_share']:.2f}")
+    yield table(["Figure", "Measures", "Value"], [*claims, share])
+    yield table(
+        ["Quarter of the steps", *map(str, range(1, QUARTERS + 1))],
+        [
+            [name, *(form.format_map(quarter) for quarter in found["quarters"])]
+            for name, form in BY_QUARTER.items()
+        ],
+    )
+    yield table(
+        ["Arm", "Episodes", "Valid", "Score", "Reward", "The trained agent's lead in reward"],
+        [
+            [
+                ARMS[arm],
+                *"{episodes} {valid:.0%} {score:.2f} {reward:z.3f}".format_map(own).split(),
+                "" if arm == "trained" else signed(own["behind_trained"]),
+            ]
+            for arm, own in found["arms"].items()
+        ],
+    )
+    yield table(
+        ["Family", *(arm.replace("_", " ") for arm in ARMS)],
+        [[f"`{f}`", *(f"{s:.2f}" for s in own.values())] for f, own in found["scores"].items()],
+    )
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True)
+@click.option("--chart", "picture", type=click.Path(path_type=Path), help="Draw the chart there.")
+def main(as_json: bool, picture: Path | None) -> None:
+    """The 95% intervals cover families and agent seeds."""
+    rows = keep.read()
+    found = summary(rows)
+    if picture:
+        rewards = {ARMS[arm].strip("`"): own["reward"] for arm, own in found["arms"].items()}
+        chart.draw(picture, [row for row in rows if row.arm == "training"], rewards)
+    click.echo(json.dumps(found) if as_json else "\n\n".join(tables(found)))
+
+
+if __name__ == "__main__":
+    main()

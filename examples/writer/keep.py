@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, get_args
 
 import click
 
@@ -10,7 +9,7 @@ import aitai
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results.jsonl"
-Arm = Literal["training", "base", "start", "trained"]
+ARMS = ("training", "base", "start", "trained")
 
 _FIELDS = {"id", "step", "family", "model", "attempts", "outcome", "best_pre", "floor", "post"}
 _FIELDS |= {"n", "overlap", "sealed_overlap", "reward"}
@@ -18,7 +17,7 @@ _SETTINGS = ("supervised.batch_size", "supervised.lr")
 
 
 class Row(aitai.Frozen):
-    arm: Arm
+    arm: str
     seed: int
     episode: aitai.EpisodeRecord
     tokens: int = 0
@@ -30,7 +29,7 @@ def read() -> list[Row]:
     return aitai.read_lines(RESULTS, Row)
 
 
-def _row(arm: Arm, run: aitai.RunFolder, episode: aitai.EpisodeRecord) -> Row:
+def _row(arm: str, run: aitai.RunFolder, episode: aitai.EpisodeRecord) -> Row:
     kept, given = episode.model_dump(include=_FIELDS), episode.parameters or {}
     kept["parameters"] = {key: given[key] for key in _SETTINGS if key in given} or None
     return Row(
@@ -43,9 +42,9 @@ def _row(arm: Arm, run: aitai.RunFolder, episode: aitai.EpisodeRecord) -> Row:
 
 
 @click.command()
-@click.argument("arm", type=click.Choice(get_args(Arm)))
+@click.argument("arm", type=click.Choice(ARMS))
 @click.argument("runs", nargs=-1, required=True, type=click.Path(path_type=Path))
-def main(arm: Arm, runs: Sequence[Path]) -> None:
+def main(arm: str, runs: Sequence[Path]) -> None:
     """A run takes the place of what is kept for its arm and its seed."""
     added = [_row(arm, run, e) for run in map(aitai.RunFolder.open, runs) for e in run.episodes()]
     replaced = {(row.arm, row.seed) for row in added}

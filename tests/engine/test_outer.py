@@ -70,6 +70,22 @@ def test_the_agent_learns_the_pick_that_is_rewarded(tiny_model, tmp_path, multi_
     assert fmean(wins[24] + wins[25]) > 0.8
 
 
+def test_by_rank_only_the_order_of_a_groups_rewards_counts(tiny_model, tmp_path, multi_hop):
+    def gradient(rewards, advantages):
+        class Paying(Bandit):
+            def reward(self, pick):
+                return rewards["abcd".index(pick)]
+
+        folder = tmp_path / f"{advantages}-{rewards[0]}"
+        bandit = train(Paying, tiny_model, folder, multi_hop, steps=1, advantages=advantages)
+        return bandit.metrics[0]["grad_norm"]
+
+    even, skewed = (1, 2, 3, 4), (-9, 0.7, 0.71, 0.72)
+    assert gradient(even, "rank") == gradient(skewed, "rank") > 0
+    assert gradient(even, "reward") != gradient(skewed, "reward")
+    assert outer.ranks([0.7, 0.0, 0.7, 0.9]) == [0.5, 0.125, 0.5, 0.875]
+
+
 def test_episodes_that_sample_together_pick_the_same_in_fewer_passes(
     tiny_model, tmp_path, multi_hop, monkeypatch
 ):

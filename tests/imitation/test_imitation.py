@@ -2,6 +2,9 @@
 
 import itertools
 import json
+import multiprocessing
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -57,6 +60,12 @@ class StopsAfterStep1(aitai.Observer):
         raise KeyboardInterrupt
 
 
+class DiesInStep2(aitai.Observer):
+    def on_episode(self, episode):
+        if episode.step == 2:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
 def test_a_tiny_model_goes_from_imitation_through_rl_to_an_export(teach, cli, dial, monkeypatch):
     model = tiny.save(Path("model"), "llama", hidden_size=64, initializer_range=0.3)
     percents = itertools.cycle([70, 30])
@@ -92,9 +101,11 @@ def test_a_tiny_model_goes_from_imitation_through_rl_to_an_export(teach, cli, di
     as_taught = {(tuple(each.prompt), tuple(each.tokens)) for each in taught}
     assert sum((tuple(s.prompt), tuple(s.tokens)) in as_taught for s in sent) > len(sent) / 2
 
-    with pytest.raises(KeyboardInterrupt):
-        settings = aitai.settings_from("start", steps=2, seed=5, group_size=6)
-        aitai.run(settings, "stopped", StopsAfterStep1())
+    settings = aitai.settings_from("start", steps=2, seed=5, group_size=6)
+    fork = multiprocessing.get_context("fork").Process  # A fork keeps the dial.
+    (doomed := fork(target=aitai.run, args=(settings, "stopped", DiesInStep2()))).start()
+    doomed.join()
+    assert doomed.exitcode == -signal.SIGKILL and len(aitai.RunFolder.open("stopped").steps()) == 1
     assert cli("run", "--resume", "--out=stopped").exit_code == 0
     assert weights("stopped", 2) == weights("calm", 2)
     for run, step in (("stopped", 2), ("start", 120)):

@@ -18,7 +18,6 @@ SCRIPTS = ("design", "screen", "screen_job", "blind", "keep", "table")
 @pytest.fixture
 def script(repository, monkeypatch):
     monkeypatch.syspath_prepend(repository / "examples/bench")
-    monkeypatch.delitem(sys.modules, "design", raising=False)  # examples/adapt has one too.
     yield importlib.import_module
     for name in SCRIPTS:
         sys.modules.pop(name, None)
