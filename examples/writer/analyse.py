@@ -1,10 +1,10 @@
 """Rebuilds every figure of docs/experiment.md, from results.jsonl and the benchmark's results."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import fmean, median
 from typing import Any
 
 import chart
@@ -12,6 +12,7 @@ import click
 import estimates
 import keep
 import numpy as np
+from effects import Job, effects
 from keep import Row
 
 import aitai
@@ -19,7 +20,6 @@ from aitai_report.intervals import Floats
 from aitai_report.ranking import unseen_score
 
 BENCH = aitai.RunPlugins(aitai.load_settings(preset="bench"))
-NEWER_MODEL = BENCH.limits.models[0]
 QUARTERS = 4
 ARMS = {
     "base": "The base model",
@@ -35,15 +35,16 @@ CLAIMS = {
     "lead_over_start": "Held-out reward, over the agent before RL",
     "lead_over_blind": "Held-out reward, over the best task-blind job",
 }
-BY_QUARTER = {
+IN_TRAINING = {
     "Reward": "{reward:.3f}",
     "Valid jobs": "{valid:.0%}",
     "Valid at the first attempt": "{valid_at_once:.0%}",
     "Valid jobs: their score": "{score_of_valid:.2f}",
     "Valid jobs: with SmolLM2": "{newer_model:.0%}",
     "Valid jobs: mean batch size": "{batch_size:.1f}",
-    "Valid jobs: learning rate, as a geometric mean": "{lr:.4f}",
+    "Valid jobs: median learning rate": "{lr:.4f}",
     "Valid jobs: with a scratchpad": "{scratchpad:.0%}",
+    "Valid jobs: with their agent's commonest settings": "{commonest:.0%}",
 }
 
 Figure = Callable[[Row], float]
@@ -129,14 +130,31 @@ def described(rows: Sequence[Row]) -> dict[str, float]:
 
 def habits(rows: Sequence[Row]) -> dict[str, float]:
     """What the valid jobs were like."""
-    jobs = [row for row in rows if is_valid(row)]
-    given = [row.episode.parameters or {} for row in jobs]
+    valid = [row for row in rows if is_valid(row)]
+    jobs = list(map(Job.of, valid))
+    settings = Counter((row.seed, Job.of(row)._replace(program="")) for row in valid)
+    commonest = {seed: count for (seed, _), count in reversed(settings.most_common())}
     return {
-        "score_of_valid": fmean(map(score, jobs)),
-        "newer_model": fmean(row.episode.model == NEWER_MODEL for row in jobs),
-        "batch_size": fmean(float(each["supervised.batch_size"]) for each in given),
-        "lr": geometric_mean(float(each["supervised.lr"]) for each in given),
-        "scratchpad": fmean("{work}" in row.program for row in jobs),
+        "score_of_valid": fmean(map(score, valid)),
+        "newer_model": fmean(job.has_newer_model for job in jobs),
+        "batch_size": fmean(job.batch_size for job in jobs),
+        "lr": median(job.lr for job in jobs),
+        "scratchpad": fmean(job.has_scratchpad for job in jobs),
+        "commonest": sum(commonest.values()) / len(jobs),
+    }
+
+
+def remedy(rows: Sequence[Row]) -> dict[str, Any]:
+    """The last pass over the families of a run by `best`, beside the same steps by `rank`."""
+    tried = [row for row in rows if row.arm == "remedy"]
+    last = max(row.episode.step for row in tried)
+    steps = range(last - len({row.episode.family for row in tried}) + 1, last + 1)
+    own = [row for row in rows if row.seed == tried[0].seed and row.episode.step in steps]
+    best, rank = ([row for row in own if row.arm == arm] for arm in ("remedy", "training"))
+    return {
+        "steps": f"{steps[0]} to {last}",
+        "rules": {"rank": described(rank) | habits(rank), "best": described(best) | habits(best)},
+        "lead_of_best": lead(best, rank),
     }
 
 
@@ -153,6 +171,8 @@ def summary(rows: Sequence[Row]) -> dict[str, Any]:
         "lead_over_start": lead(arms["trained"], arms["start"]),
         "lead_over_blind": lead(arms["trained"], arms["blind"]),
         "quarters": [described(part) | habits(part) for part in parts],
+        "effects": {name: found._asdict() for name, found in effects(training)},
+        "remedy": remedy(rows),
         "arms": {
             arm: described(own) | {"behind_trained": lead(arms["trained"], own)}
             for arm, own in arms.items()
@@ -169,6 +189,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([lines[0], "|---" * len(headers) + "|", *lines[1:]])
 
 
+def in_training(heading: str, columns: dict[Any, dict[str, float]]) -> str:
+    rows = [[name, *map(form.format_map, columns.values())] for name, form in IN_TRAINING.items()]
+    return table([heading, *map(str, columns)], rows)
+
+
 def tables(found: dict[str, Any]) -> Iterator[str]:
     def signed(figure: dict[str, float]) -> str:
         return "{value:+z.3f} [{low:+z.3f}, {high:+z.3f}]".format_map(figure)
@@ -176,13 +201,7 @@ def tables(found: dict[str, Any]) -> Iterator[str]:
     claims = [(f"`{key}`", text, signed(found[key])) for key, text in CLAIMS.items()]
     share = ("`valid_share`", "Valid jobs, on held-out families", f"{found['valid_share']:.2f}")
     yield table(["Figure", "Measures", "Value"], [*claims, share])
-    yield table(
-        ["Quarter of the steps", *map(str, range(1, QUARTERS + 1))],
-        [
-            [name, *(form.format_map(quarter) for quarter in found["quarters"])]
-            for name, form in BY_QUARTER.items()
-        ],
-    )
+    yield in_training("Quarter of the steps", dict(enumerate(found["quarters"], 1)))
     yield table(
         ["Arm", "Episodes", "Valid", "Score", "Reward", "The trained agent's lead in reward"],
         [
@@ -198,6 +217,11 @@ def tables(found: dict[str, Any]) -> Iterator[str]:
         ["Family", *(arm.replace("_", " ") for arm in ARMS)],
         [[f"`{f}`", *(f"{s:.2f}" for s in own.values())] for f, own in found["scores"].items()],
     )
+    yield table(
+        ["Choice", "Its effect on a job's score"],
+        [[name, signed(effect)] for name, effect in found["effects"].items()],
+    )
+    yield in_training(f"Steps {found['remedy']['steps']}, by the rule", found["remedy"]["rules"])
 
 
 @click.command()

@@ -9,7 +9,7 @@ import aitai
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results.jsonl"
-ARMS = ("training", "base", "start", "trained")
+ARMS = ("training", "remedy", "base", "start", "trained")
 
 _FIELDS = {"id", "step", "family", "model", "attempts", "outcome", "best_pre", "floor", "post"}
 _FIELDS |= {"n", "overlap", "sealed_overlap", "reward"}

@@ -4,6 +4,8 @@ import asyncio
 import threading
 from statistics import fmean
 
+import pytest
+
 import aitai
 from aitai import RunPlugins
 from aitai.episodes.briefing import write_brief
@@ -83,7 +85,15 @@ def test_by_rank_only_the_order_of_a_groups_rewards_counts(tiny_model, tmp_path,
     even, skewed = (1, 2, 3, 4), (-9, 0.7, 0.71, 0.72)
     assert gradient(even, "rank") == gradient(skewed, "rank") > 0
     assert gradient(even, "reward") != gradient(skewed, "reward")
-    assert outer.ranks([0.7, 0.0, 0.7, 0.9]) == [0.5, 0.125, 0.5, 0.875]
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [("reward", [1, -4, 1, 2]), ("rank", [0, -0.375, 0, 0.375]), ("best", [0, 0, 0, 1])],
+)
+def test_each_rule_weights_a_group_as_the_manual_says(rule, expected):
+    assert outer.advantages_by(rule, [5, 0, 5, 6]) == expected
+    assert outer.advantages_by(rule, [5, 5]) == [0, 0] and outer.advantages_by(rule, []) == []
 
 
 def test_episodes_that_sample_together_pick_the_same_in_fewer_passes(

@@ -265,6 +265,7 @@ def test_time_in_the_hosts_tools_is_the_jobs_time(tmp_path):
     ("code", "message", "line"),
     [
         ("def demonstrations(task):\n    yield task.tarin[0]", "no attribute 'tarin'", 2),
+        ("def demonstration(task): ...", "neither a function named demonstrations", None),
         ("def demonstrations(task, rng): ...", "wrong arguments", 1),
         ("def demonstrations(task):\n    yield task.item('a')", "no oracle solves", 1),
         ("async def reward(item, rollout): ...", "reward is async", 1),

@@ -61,8 +61,12 @@ async def lesson_of(taught: Picked | Written) -> Lesson | None:
         conversation = own or await _rehearse(taught, None)
     if conversation is None:
         return None
-    family, how = taught.episode.brief.family, "own" if own else "rewritten"
-    return Lesson(agent=teacher, family=family, turns=how, conversation=conversation)
+    return Lesson(
+        agent=teacher,
+        family=taught.episode.brief.family,
+        turns="own" if own else "rewritten",
+        conversation=conversation,
+    )
 
 
 async def _rehearse_written(written: Written) -> Demonstration | None:

@@ -202,16 +202,19 @@ async def _play(
     batch: list[Weighted] = []
     for group in groups:
         ids = [episode.id for episode in group if episode.id in rewards]
-        earned = [rewards[each] for each in ids]
-        advantages = group_advantages(ranks(earned) if settings.advantages == "rank" else earned)
+        advantages = advantages_by(settings.advantages, [rewards[each] for each in ids])
         for each, advantage in zip(ids, advantages, strict=True) if any(advantages) else ():
             batch += [(line.root, advantage) for line in read_lines(paths[each], _Line)]
     return batch
 
 
-def ranks(rewards: Sequence[float]) -> list[float]:
-    """The share of its group that each reward beats. A tie counts as half."""
-    return [fmean((own > other) + (own == other) / 2 for other in rewards) for own in rewards]
+def advantages_by(rule: str, rewards: Sequence[float]) -> list[float]:
+    """Under every rule, a group whose rewards are all equal teaches nothing."""
+    if rule == "best":
+        return [float(own == max(rewards) > min(rewards)) for own in rewards]
+    if rule == "rank":  # The share of its group that each reward beats. A tie counts as half.
+        rewards = [fmean((own > each) + (own == each) / 2 for each in rewards) for own in rewards]
+    return group_advantages(rewards)
 
 
 def _save(adapter: Any, optimizer: torch.optim.Optimizer, folder: Path) -> None:

@@ -42,7 +42,7 @@ class OuterSettings(EngineSettings):
     """The rank of the agent's adapter."""
     max_norm: float = Field(default=1.0, gt=0)
     """The gradient's norm is clipped to this."""
-    advantages: Literal["reward", "rank"] = "reward"
-    """What a group compares. By `rank`, one invalid job doesn't drown how the others differ."""
+    advantages: Literal["reward", "rank", "best"] = "reward"
+    """What a group compares. `rank` takes the order of its rewards, and `best` imitates its best."""
     sample_together: bool = False
     """Whether a CPU batches a step's episodes. It is faster, but a resumed run may round apart."""

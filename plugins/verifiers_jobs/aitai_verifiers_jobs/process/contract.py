@@ -22,6 +22,9 @@ def has_taskset(module: ModuleType) -> bool:
 
 
 def taskset_class(module: ModuleType) -> Any:
+    if not has_taskset(module):
+        message = "the file defines neither a function named demonstrations nor a vf.Taskset"
+        raise JobFault(Problem(file=FILE, message=message, fix="Define one, at its top level."))
     found = exported(module, vf.Taskset)
     if len(found) != 1:
         message = f"__all__ lists {len(found)} subclasses of vf.Taskset"
