@@ -25,6 +25,7 @@ ARMS = {
     "base": "The base model",
     "start": "The start, after imitation",
     "trained": "The trained agent",
+    "noop": "`noop`, a job that changes nothing",
     "starter": "`starter`",
     "blind": "The best task-blind job",
     "one_shot": "A large model, in one shot",
@@ -232,7 +233,7 @@ def main(as_json: bool, picture: Path | None) -> None:
     rows = keep.read()
     found = summary(rows)
     if picture:
-        rewards = {ARMS[arm].strip("`"): own["reward"] for arm, own in found["arms"].items()}
+        rewards = {ARMS[arm].replace("`", ""): own["reward"] for arm, own in found["arms"].items()}
         chart.draw(picture, [row for row in rows if row.arm == "training"], rewards)
     click.echo(json.dumps(found) if as_json else "\n\n".join(tables(found)))
 

@@ -98,6 +98,8 @@ def test_a_tiny_model_goes_from_imitation_through_rl_to_an_export(teach, cli, di
     assert {0.3, 0.7} <= {each.post for each in episodes}, "it writes both of the teacher's jobs"
     assert len(dial) < sum(each.outcome == "scored" for each in episodes), "equal jobs train once"
     assert weights("start", 120) == weights("calm", 0) != weights("calm", 2)
+    report = Path("calm/report.html").read_text()
+    assert "first and last" in report and "step 2: 002-" in report, "passes are no steps of RL"
     as_taught = {(tuple(each.prompt), tuple(each.tokens)) for each in taught}
     assert sum((tuple(s.prompt), tuple(s.tokens)) in as_taught for s in sent) > len(sent) / 2
 

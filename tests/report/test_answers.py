@@ -118,6 +118,7 @@ def test_a_writing_agents_errors_are_counted_by_kind_and_its_jobs_shown_first_an
         path.write_text(path.read_text().replace("The job is valid.", problem))
     for episode in run.episodes():
         (run.job(episode.id) / "job_env.py").write_text(f"# At step {episode.step}")
+        (run.job(episode.id) / aitai.DEV_PROMPTS).write_text("The agent didn't write this.")
     valid, errors, settings, jobs = data("run")["runs"][0]["parts"]["What the agent wrote"]
 
     kept = [e for e in run.episodes() if e.step == 1 and not e.evaluation and e.outcome != "lost"]
@@ -133,6 +134,7 @@ def test_a_writing_agents_errors_are_counted_by_kind_and_its_jobs_shown_first_an
     assert met == {episode.step for episode in invalid}
     assert {"model", "max_steps"} <= {row[0] for row in settings["rows"]}
     assert [cell["text"] for cell in jobs["rows"][-1]] == ["# At step 0", "# At step 12"]
+    assert [aitai.DEV_PROMPTS] not in jobs["rows"]
     assert "What the agent wrote" not in data(transfer)["runs"][0]["parts"]
 
 

@@ -126,5 +126,6 @@ def _lineage(folder: RunFolder) -> list[Run]:
     runs, offset = [], 0
     for each in folders:
         runs.append(Run(each, offset))
-        offset += len(each.steps())
+        if each.info.kind == "train":  # The passes of an imitation are no steps of RL.
+            offset += len(each.steps())
     return runs

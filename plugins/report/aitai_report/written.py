@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import median_low
 
-from aitai import Value
+from aitai import DEV_PROMPTS, Value
 from aitai_report import details, figures, formats
 from aitai_report.formats import Json, Row
 from aitai_report.reading import Played
@@ -124,7 +124,8 @@ def _first_and_last(played: Sequence[Played]) -> Json | None:
     pair = [_median(steps[0]), _median(steps[-1])]
     files = [dict(details.job_files(each.run.folder.job(each.record.id))) for each in pair]
     rows: list[Row] = []
-    for name in dict.fromkeys(name for each in files for name in each if "/" not in name):
+    names = (name for each in files for name in each if "/" not in name and name != DEV_PROMPTS)
+    for name in dict.fromkeys(names):
         rows += [[name], [{"text": each.get(name, "(none)"), "style": "code"} for each in files]]
     return formats.table(
         f"Its job for {pair[0].record.family}, first and last",

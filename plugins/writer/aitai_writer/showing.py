@@ -27,8 +27,8 @@ def _show_step(run: RunFolder, step: StepRecord) -> None:
     worst = min((e for e in played if e.group == best.group and e.outcome != "lost"), key=_reward)
     if _reward(worst) < _reward(best):
         terminal.echo(
-            f"The update moved the agent toward this job (reward {best.reward:.3f}), and away from "
-            f"that of {worst.id} ({worst.reward:.3f}).\n"
+            f"The update pushed the agent toward this job (reward {best.reward:.3f}), and away "
+            f"from that of {worst.id} ({worst.reward:.3f}).\n"
         )
 
 
