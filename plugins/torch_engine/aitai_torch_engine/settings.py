@@ -43,6 +43,6 @@ class OuterSettings(EngineSettings):
     max_norm: float = Field(default=1.0, gt=0)
     """The gradient's norm is clipped to this."""
     advantages: Literal["reward", "rank", "best"] = "reward"
-    """What a group compares. `rank` takes the order of its rewards, and `best` imitates its best."""
+    """What teaches the agent: a group's rewards, only their order, or only its best episodes."""
     sample_together: bool = False
     """Whether a CPU batches a step's episodes. It is faster, but a resumed run may round apart."""
