@@ -76,9 +76,9 @@ def grid(rows: Iterable[Row], figure: Figure = reward) -> Floats:
     return np.array([[fmean(cells[f][s]) for s in sorted(cells[f])] for f in sorted(cells)])
 
 
-def lead(rows: Iterable[Row], others: Iterable[Row], figure: Figure = reward) -> dict[str, Any]:
-    """Paired by family, and by seed where both have seeds."""
-    return estimates.mean(grid(rows, figure) - grid(others, figure))._asdict()
+def lead(rows: Iterable[Row], others: Iterable[Row]) -> dict[str, Any]:
+    """In reward, paired by family, and by seed where both have seeds."""
+    return estimates.mean(grid(rows) - grid(others))._asdict()
 
 
 def quarters(training: Sequence[Row]) -> list[list[Row]]:
@@ -133,7 +133,9 @@ def habits(rows: Sequence[Row]) -> dict[str, float]:
     """What the valid jobs were like."""
     valid = [row for row in rows if is_valid(row)]
     jobs = list(map(Job.of, valid))
-    settings = Counter((row.seed, Job.of(row)._replace(program="")) for row in valid)
+    settings = Counter(
+        (row.seed, job._replace(program="")) for row, job in zip(valid, jobs, strict=True)
+    )
     commonest = {seed: count for (seed, _), count in reversed(settings.most_common())}
     return {
         "score_of_valid": fmean(map(score, valid)),
@@ -208,7 +210,10 @@ def tables(found: dict[str, Any]) -> Iterator[str]:
         [
             [
                 ARMS[arm],
-                *"{episodes} {valid:.0%} {score:.2f} {reward:z.3f}".format_map(own).split(),
+                str(own["episodes"]),
+                f"{own['valid']:.0%}",
+                f"{own['score']:.2f}",
+                f"{own['reward']:z.3f}",
                 "" if arm == "trained" else signed(own["behind_trained"]),
             ]
             for arm, own in found["arms"].items()

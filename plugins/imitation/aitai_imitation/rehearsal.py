@@ -94,7 +94,9 @@ async def _rehearse(picked: Picked, turns: Sequence[Message] | None) -> Demonstr
         opened = writing.open(picked.episode, baselines)
         script = _with_its_tools(turns, opened) if turns else _writing(run.job(name), opened)
         conversation = await _play(folder, writing, opened, script)
-        return None if _differing_files(run.job(name), opened) else conversation
+        if conversation is None or _differing_files(run.job(name), opened):
+            return None
+        return conversation
 
 
 @contextmanager
